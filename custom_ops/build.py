@@ -1,0 +1,145 @@
+"""Compiles the ops, for setup.py and whenever no library matches the installed TensorFlow.
+
+An op library works only with the TensorFlow release that it was compiled against, and pip may
+build against another release than the one that runs. So a library's file name is a hash of all
+that it depends on, and one with any other name is never loaded.
+"""
+
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import filelock
+import platformdirs
+import tensorflow as tf
+
+PACKAGE = Path(__file__).parent
+SOURCES = PACKAGE / "cc"
+
+# Narrowest first. The linker keeps the first copy that it meets of an inline function, so in this
+# order no code calls a copy whose instructions its CPU may lack. dispatch.cc has the same list.
+INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
+if platform.machine() == "x86_64":
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
+    INSTRUCTION_SETS["avx512"] = ["-march=skylake-avx512", "-mprefer-vector-width=512"]
+
+# No -ffast-math: sums keep their order, and a NaN stays a NaN.
+ARITHMETIC_FLAGS = [
+    *("-std=c++17", "-O3", "-ffp-contract=fast", "-fopenmp-simd"),
+    *("-fno-math-errno", "-fno-trapping-math"),
+]
+
+WITHOUT_OPS = 'To run without them, pass --kernels stock (in Python, use_kernels("stock")).'
+
+
+class BuildError(RuntimeError):
+    """The compiled ops cannot be had. The message says what to do."""
+
+
+def find_nvcc() -> str | None:
+    """The CUDA compiler, if TensorFlow has CUDA too. `NVCC` names another, or none if empty."""
+    if not tf.sysconfig.get_build_info().get("is_cuda_build"):
+        return None
+    return shutil.which(os.environ.get("NVCC", "nvcc"))
+
+
+def library_name(cuda: bool) -> str:
+    """The file name of the library for these sources, this TensorFlow and this kind of machine."""
+    options = [flag for flag in tf.sysconfig.get_compile_flags() if not flag.startswith("-I")]
+    system = (platform.system(), platform.machine(), platform.libc_ver())
+    digest = hashlib.sha256(repr((tf.version.GIT_VERSION, options, system)).encode())
+    for source in [Path(__file__), *sorted(SOURCES.glob("*.[ch]*"))]:
+        digest.update(source.read_bytes())
+    device = "cuda" if cuda else "cpu"
+    return f"ops-tf{tf.__version__}-{device}-{digest.hexdigest()[:16]}.so"
+
+
+def ensure_library() -> Path:
+    """The library that came with the package if it fits, else one built into the user's cache."""
+    cache = Path(
+        os.environ.get("ATARI_PAPERS_CACHE") or platformdirs.user_cache_dir("atari-papers")
+    )
+    # A library with the CUDA kernel serves any machine, so it is taken wherever it exists.
+    names = [library_name(cuda=True), library_name(cuda=find_nvcc() is not None)]
+    for library in (folder / name for name in names for folder in (PACKAGE, cache)):
+        if library.exists():
+            return library
+
+    library = cache / names[-1]
+    _find_compiler()
+    print(
+        f"Compiling the ops for TensorFlow {tf.__version__}, once: a minute or two.",
+        file=sys.stderr,
+    )
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(library.with_suffix(".lock")):
+            return library if library.exists() else build_library(cache)
+    except OSError as error:
+        raise BuildError(
+            f"The ops could not be built in {cache}: {error}. "
+            f"Set ATARI_PAPERS_CACHE to a writable folder. {WITHOUT_OPS}"
+        ) from error
+
+
+def build_library(folder: Path) -> Path:
+    """Compiles the library into `folder`, where it appears whole or not at all."""
+    compiler, nvcc = _find_compiler(), find_nvcc()
+    library = folder / library_name(cuda=nvcc is not None)
+    tensorflow = [*compiler, "-fPIC", "-O2", "-DNDEBUG", "-w", *tf.sysconfig.get_compile_flags()]
+    cuda = [f"-I{tf.sysconfig.get_include()}/third_party/gpus/cuda/include", "-DWITH_CUDA"]
+    arithmetic = [*compiler, "-fPIC", *ARITHMETIC_FLAGS]
+    commands = [
+        [*tensorflow, *(cuda if nvcc else []), str(SOURCES / "rmsprop_graves_op.cc")],
+        [*tensorflow, str(SOURCES / "layer_ops.cc")],
+        [*arithmetic, str(SOURCES / "dispatch.cc")],
+    ]
+    for name, flags in INSTRUCTION_SETS.items():
+        commands.append(
+            [*arithmetic, *flags, f"-DINSTRUCTION_SET={name}", str(SOURCES / "arithmetic.cc")]
+        )
+    link = [*compiler, "-shared"]
+    if nvcc:
+        device = [nvcc, "-std=c++17", "-O3", "-arch=all-major", "-Xcompiler=-fPIC"]
+        commands.append([*device, str(SOURCES / "rmsprop_graves.cu")])
+        link = [nvcc, "-shared", "-Wno-deprecated-gpu-targets"]  # It knows where its runtime is.
+
+    with (
+        tempfile.TemporaryDirectory(dir=folder) as scratch,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        objects = [f"{scratch}/{index}.o" for index in range(len(commands))]
+        list(pool.map(lambda command, to: _run([*command, "-c", "-o", to]), commands, objects))
+        linked = Path(scratch, library.name)
+        _run([*link, *objects, *tf.sysconfig.get_link_flags(), "-o", str(linked)])
+        linked.replace(library)
+    return library
+
+
+def _find_compiler() -> list[str]:
+    compiler = shlex.split(os.environ.get("CXX") or "c++")
+    if not shutil.which(compiler[0]):
+        raise BuildError(
+            f"The ops must be compiled for TensorFlow {tf.__version__}, and there is no C++ "
+            f"compiler named {compiler[0]!r}. Install g++ or clang, or set CXX. {WITHOUT_OPS}"
+        )
+    return compiler
+
+
+def _run(command: list[str]) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if result.returncode != 0:
+        cuda = (
+            " Set NVCC= (empty) to leave the CUDA kernel out." if command[0] == find_nvcc() else ""
+        )
+        raise BuildError(
+            f"{shlex.join(command)}\n{result.stderr[-4000:]}\n"
+            f"The compiler failed on the ops, with the command and output above.{cuda} {WITHOUT_OPS}"
+        )

@@ -1,0 +1,65 @@
+// The boundary between the TensorFlow ops and the arithmetic, which knows nothing of TensorFlow.
+//
+// The arithmetic is compiled once for each instruction set, into the namespace INSTRUCTION_SET,
+// and chosen when an op is created. One library therefore serves every CPU of its architecture.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "rmsprop_graves.h"
+
+namespace custom_ops {
+
+// Runs task(0) to task(count - 1), on any threads and in any order, and waits for them.
+// Tasks are cut by the shapes alone, so results do not depend on the number of threads.
+using ForEach = std::function<void(int64_t count, const std::function<void(int64_t)>& task)>;
+
+// output = relu(convolution(input, weights) + bias), with the ReLU optional.
+struct Conv {
+  const float* input;     // [batch, height, width, channels], or null where `pixels` is given
+  const uint8_t* pixels;  // the same shape, standing for pixels / 255
+  const float* weights;   // [kernel_height, kernel_width, channels, filters]
+  int64_t batch, height, width, channels;
+  int64_t kernel_height, kernel_width, filters;
+  int64_t stride, pad_top, pad_bottom, pad_left, pad_right;
+  bool relu;
+
+  int64_t padded_height() const { return pad_top + height + pad_bottom; }
+  int64_t padded_width() const { return pad_left + width + pad_right; }
+  int64_t output_height() const { return (padded_height() - kernel_height) / stride + 1; }
+  int64_t output_width() const { return (padded_width() - kernel_width) / stride + 1; }
+};
+
+// output = relu(input weights + bias), with the ReLU optional.
+struct Dense {
+  const float* input;    // [batch, inputs]
+  const float* weights;  // [inputs, units]
+  int64_t batch, inputs, units;
+  bool relu;
+};
+
+// A layer's backward pass. Each gradient is the loss's, and has the shape of what it names.
+struct Backward {
+  const float* output;
+  const float* output_gradient;
+  float* input_gradient;  // null for pixels, which have none
+  float* weights_gradient;
+  float* bias_gradient;
+};
+
+// No size may be 0, except a Graves update's.
+struct Kernels {
+  void (*conv)(const Conv&, const float* bias, float* output, const ForEach&);
+  void (*conv_backward)(const Conv&, const Backward&, const ForEach&);
+  void (*dense)(const Dense&, const float* bias, float* output, const ForEach&);
+  void (*dense_backward)(const Dense&, const Backward&, const ForEach&);
+  void (*graves_float)(const GravesUpdate<float>&, int64_t size, const ForEach&);
+  void (*graves_double)(const GravesUpdate<double>&, int64_t size, const ForEach&);
+};
+
+// The kernels for an instruction set, or null if this CPU lacks it. "" asks for the widest.
+const Kernels* FindKernels(const std::string& instruction_set);
+
+}  // namespace custom_ops

@@ -1,0 +1,222 @@
+// ApplyRMSPropGraves as TensorFlow sees it. The rule itself is in rmsprop_graves.h.
+#ifdef WITH_CUDA
+#define EIGEN_USE_GPU
+#endif
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/resource_mgr.h"
+#include "tensorflow/core/framework/resource_var.h"
+#include "tensorflow/core/framework/shape_inference.h"
+#include "tuned_op.h"
+
+namespace custom_ops {
+namespace {
+
+using tf::shape_inference::InferenceContext;
+using tf::shape_inference::ShapeHandle;
+
+enum Input { kVar, kN, kG, kMom, kLr, kRho, kMomentum, kEpsilon, kGrad };
+constexpr int kVariables = 4;
+constexpr const char* kNames[] = {"var", "n", "g", "mom", "lr", "rho", "momentum", "epsilon", "grad"};
+
+// The variables and the gradient have one shape; the hyperparameters are scalars.
+absl::Status GravesShape(InferenceContext* c) {
+  ShapeHandle shape = c->input(kGrad), scalar;
+  for (int input = kVar; input < kVariables; ++input) {
+    // A resource is a scalar handle, which carries its variable's shape where that is known.
+    const auto* held = c->input_handle_shapes_and_types(input);
+    if (held && !held->empty()) TF_RETURN_IF_ERROR(c->Merge(shape, held->front().shape, &shape));
+    if (c->num_outputs() > 0) TF_RETURN_IF_ERROR(c->Merge(shape, c->input(input), &shape));
+  }
+  for (int input = kLr; input <= kEpsilon; ++input) {
+    TF_RETURN_IF_ERROR(c->WithRank(c->input(input), 0, &scalar));
+  }
+  if (c->num_outputs() > 0) c->set_output(0, shape);
+  return absl::OkStatus();
+}
+
+#define REGISTER_GRAVES_OP(name, variable) \
+  REGISTER_OP(name)                        \
+      .Input("var: " variable)             \
+      .Input("n: " variable)               \
+      .Input("g: " variable)               \
+      .Input("mom: " variable)             \
+      .Input("lr: T")                      \
+      .Input("rho: T")                     \
+      .Input("momentum: T")                \
+      .Input("epsilon: T")                 \
+      .Input("grad: T")                    \
+      .Attr("T: {float, double}")          \
+      .Attr("use_locking: bool = false")   \
+      .Attr("instruction_set: string = ''") \
+      .SetShapeFn(GravesShape)
+
+REGISTER_GRAVES_OP("ApplyRMSPropGraves", "resource");
+// For the older kind of variable, which graphs get after tf.disable_v2_behavior().
+REGISTER_GRAVES_OP("RefApplyRMSPropGraves", "Ref(T)").Output("out: Ref(T)");
+
+struct Cpu {
+  static absl::Status Copy(tf::OpKernelContext*, const tf::Tensor& from, tf::Tensor& to) {
+    std::memcpy(to.data(), from.data(), from.TotalBytes());
+    return absl::OkStatus();
+  }
+
+  template <typename T>
+  static absl::Status Apply(tf::OpKernelContext* context, const Kernels& kernels,
+                            const GravesUpdate<T>& update, int64_t size) {
+    if constexpr (std::is_same_v<T, float>) {
+      kernels.graves_float(update, size, SessionThreads(context));
+    } else {
+      kernels.graves_double(update, size, SessionThreads(context));
+    }
+    return absl::OkStatus();
+  }
+};
+
+#ifdef WITH_CUDA
+struct Gpu {
+  static absl::Status Checked(const char* error) {
+    return error ? absl::InternalError(absl::StrCat("CUDA: ", error)) : absl::OkStatus();
+  }
+
+  static absl::Status Copy(tf::OpKernelContext* context, const tf::Tensor& from, tf::Tensor& to) {
+    void* stream = context->eigen_gpu_device().stream();
+    return Checked(CopyOnDevice(stream, to.data(), from.data(), from.TotalBytes()));
+  }
+
+  template <typename T>
+  static absl::Status Apply(tf::OpKernelContext* context, const Kernels&,
+                            const GravesUpdate<T>& update, int64_t size) {
+    return Checked(LaunchGraves(context->eigen_gpu_device().stream(), update, size));
+  }
+};
+#endif
+
+template <typename Device, typename T>
+class ApplyRMSPropGravesOp : public TunedOp {
+ public:
+  explicit ApplyRMSPropGravesOp(tf::OpKernelConstruction* context) : TunedOp(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("use_locking", &use_locking_));
+  }
+
+  void Compute(tf::OpKernelContext* context) override {
+    const bool by_reference = context->input_is_ref(kVar);
+    std::array<tf::core::RefCountPtr<tf::Var>, kVariables> resources;
+    std::array<tf::mutex*, kVariables> mutexes;
+    for (int input = kVar; input < kVariables; ++input) {
+      if (!by_reference) OP_REQUIRES_OK(context, Own(context, input, resources[input]));
+      mutexes[input] = by_reference ? context->input_ref_mutex(input) : resources[input]->mu();
+    }
+
+    // With use_locking, updates take turns. Without, they may interleave, and the shared locks only
+    // keep an assignment from freeing a buffer under us. One order for all rules out a deadlock.
+    std::sort(mutexes.begin(), mutexes.end());
+    OP_REQUIRES(context, std::adjacent_find(mutexes.begin(), mutexes.end()) == mutexes.end(),
+                Invalid("var, n, g and mom must be four different variables"));
+    std::vector<tf::mutex_lock> exclusive;
+    std::vector<tf::tf_shared_lock> shared;
+    for (tf::mutex* mutex : mutexes) {
+      use_locking_ ? void(exclusive.emplace_back(*mutex)) : void(shared.emplace_back(*mutex));
+    }
+
+    const tf::Tensor& gradient = context->input(kGrad);
+    T* data[kVariables];
+    for (int input = kVar; input < kVariables; ++input) {
+      const tf::Tensor referenced =
+          by_reference ? context->mutable_input(input, /*lock_held=*/true) : tf::Tensor();
+      const tf::Tensor& value = by_reference ? referenced : *resources[input]->tensor();
+      OP_REQUIRES_OK(context, CheckVariable(input, value, gradient));
+      data[input] = static_cast<T*>(value.data());
+    }
+    for (int input = kLr; input <= kEpsilon; ++input) {
+      OP_REQUIRES_OK(context, CheckHyperparameter(input, context->input(input)));
+    }
+
+    const auto scalar = [&](int input) { return context->input(input).scalar<T>()(); };
+    const GravesUpdate<T> update{data[kVar], data[kN], data[kG], data[kMom], gradient.flat<T>().data(),
+                                 scalar(kLr), scalar(kRho), scalar(kMomentum), scalar(kEpsilon)};
+    OP_REQUIRES_OK(context, Device::Apply(context, *kernels_, update, gradient.NumElements()));
+    if (by_reference) context->forward_ref_input_to_ref_output(kVar, 0);
+  }
+
+ private:
+  // Finds a resource variable, and gives it a buffer of its own. Reading a variable shares its
+  // buffer instead of copying it, and a value that was read before this update must not change.
+  static absl::Status Own(tf::OpKernelContext* context, int input,
+                          tf::core::RefCountPtr<tf::Var>& variable) {
+    const auto& handles = context->input(input).flat<tf::ResourceHandle>();
+    if (handles.size() != 1) return Invalid(kNames[input], " must be one variable");
+    if (!tf::LookupResource(context, handles(0), &variable).ok()) return Uninitialized(input);
+    const auto is_shared = [&] {
+      const tf::Tensor& value = *variable->tensor();
+      return value.IsInitialized() && value.NumElements() > 0 && !value.RefCountIsOne();
+    };
+    if (tf::tf_shared_lock look(*variable->mu()); !is_shared()) return absl::OkStatus();
+    tf::mutex_lock lock(*variable->mu());
+    tf::Tensor &value = *variable->tensor(), copy;
+    if (value.dtype() != tf::DataTypeToEnum<T>::value) return WrongType(input);
+    TF_RETURN_IF_ERROR(context->allocate_temp(value.dtype(), value.shape(), &copy));
+    TF_RETURN_IF_ERROR(Device::Copy(context, value, copy));
+    value = copy;
+    return absl::OkStatus();
+  }
+
+  static absl::Status Uninitialized(int input) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        kNames[input], " is uninitialized: run the variables' initializer after minimize()"));
+  }
+
+  static absl::Status WrongType(int input) {
+    return Invalid(kNames[input], " and grad must have the same type");
+  }
+
+  static absl::Status CheckVariable(int input, const tf::Tensor& value, const tf::Tensor& gradient) {
+    if (!value.IsInitialized()) return Uninitialized(input);
+    if (value.dtype() != gradient.dtype()) return WrongType(input);
+    if (value.shape() == gradient.shape()) return absl::OkStatus();
+    return Invalid(kNames[input], " and grad must have the same shape, not ",
+                   value.shape().DebugString(), " and ", gradient.shape().DebugString());
+  }
+
+  static absl::Status CheckHyperparameter(int input, const tf::Tensor& tensor) {
+    if (tensor.dims() != 0) return Invalid(kNames[input], " must be a scalar");
+    const T value = tensor.scalar<T>()();
+    if (!std::isfinite(value) || value < 0) {
+      return Invalid(kNames[input], " must be finite and not negative, not ", value);
+    }
+    if (input == kRho && value > 1) return Invalid("rho must be at most 1, not ", value);
+    return absl::OkStatus();
+  }
+
+  bool use_locking_;
+};
+
+#define REGISTER_CPU(name, T)                                                        \
+  REGISTER_KERNEL_BUILDER(Name(name).Device(tf::DEVICE_CPU).TypeConstraint<T>("T"), \
+                          ApplyRMSPropGravesOp<Cpu, T>)
+REGISTER_CPU("ApplyRMSPropGraves", float);
+REGISTER_CPU("ApplyRMSPropGraves", double);
+REGISTER_CPU("RefApplyRMSPropGraves", float);
+REGISTER_CPU("RefApplyRMSPropGraves", double);
+
+#ifdef WITH_CUDA
+// The scalars, and a resource's handle, are read on the host.
+#define ON_GPU(name, T)                                                                   \
+  Name(name).Device(tf::DEVICE_GPU).TypeConstraint<T>("T").HostMemory("lr").HostMemory("rho") \
+      .HostMemory("momentum").HostMemory("epsilon")
+#define REGISTER_GPU(T)                                                                       \
+  REGISTER_KERNEL_BUILDER(ON_GPU("ApplyRMSPropGraves", T).HostMemory("var").HostMemory("n")  \
+                              .HostMemory("g").HostMemory("mom"),                             \
+                          ApplyRMSPropGravesOp<Gpu, T>);                                      \
+  REGISTER_KERNEL_BUILDER(ON_GPU("RefApplyRMSPropGraves", T), ApplyRMSPropGravesOp<Gpu, T>)
+REGISTER_GPU(float);
+REGISTER_GPU(double);
+#endif
+
+}  // namespace
+}  // namespace custom_ops

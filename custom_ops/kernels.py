@@ -1,0 +1,70 @@
+"""The choice between the compiled ops and plain TensorFlow, made while a graph is built."""
+
+import contextlib
+import contextvars
+import ctypes
+import functools
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Literal
+
+import tensorflow.compat.v1 as tf
+
+from custom_ops import build
+
+Kernels = Literal["tuned", "stock"]
+
+_choice = contextvars.ContextVar("kernels", default=("tuned", ""))
+
+
+@contextlib.contextmanager
+def use_kernels(kernels: Kernels, instruction_set: str = "") -> Iterator[None]:
+    """Chooses the form of the layers and optimizer steps that are built inside the block.
+
+    Args:
+        kernels: "tuned" for the compiled ops, the default outside any block, or "stock" for plain
+            TensorFlow ops, which need no compiler.
+        instruction_set: one of `instruction_sets()`. By default, the CPU's widest.
+    """
+    if kernels not in ("tuned", "stock"):
+        raise ValueError(f'kernels must be "tuned" or "stock", not {kernels!r}')
+    token = _choice.set((kernels, instruction_set))
+    try:
+        yield
+    finally:
+        _choice.reset(token)
+
+
+def instruction_sets() -> list[str]:
+    """The instruction sets that this CPU can run the tuned kernels on, narrowest first."""
+    supports = ctypes.CDLL(str(build.ensure_library())).custom_ops_cpu_supports
+    supports.restype = ctypes.c_bool
+    return [name for name in build.INSTRUCTION_SETS if supports(name.encode())]
+
+
+def tuned() -> bool:
+    return _choice.get()[0] == "tuned"
+
+
+def instruction_set() -> str:
+    return _choice.get()[1]
+
+
+def on_gpu(tensor: tf.Tensor | tf.Variable) -> bool:
+    """TensorFlow prefers a GPU wherever it sees one, unless a tensor is pinned to the CPU."""
+    pinned_to_cpu = tf.DeviceSpec.from_string(tensor.device).device_type == "CPU"
+    return not pinned_to_cpu and bool(tf.config.get_visible_devices("GPU"))
+
+
+@functools.cache
+def compiled_ops() -> ModuleType:
+    """The compiled ops' Python wrappers. The first call builds the library if need be."""
+    library = build.ensure_library()
+    try:
+        module: ModuleType = tf.load_op_library(str(library))
+    except tf.errors.NotFoundError as error:
+        raise build.BuildError(
+            f"The ops do not load: {error.message}. Delete {library} and run "
+            f"`python -m custom_ops` to compile them again. {build.WITHOUT_OPS}"
+        ) from error
+    return module

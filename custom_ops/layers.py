@@ -1,0 +1,122 @@
+"""Convolution and dense layers, as functions from tensors to tensors.
+
+The caller owns the variables, so a checkpoint does not depend on the form that a layer takes.
+"""
+
+from typing import Literal
+
+import tensorflow.compat.v1 as tf
+
+from custom_ops import kernels
+
+Padding = Literal["VALID", "SAME"] | int
+
+
+def conv2d(
+    images: tf.Tensor,
+    weights: tf.Tensor,
+    bias: tf.Tensor,
+    *,
+    stride: int = 1,
+    padding: Padding = "VALID",
+    relu: bool = False,
+) -> tf.Tensor:
+    """A convolution plus a bias, optionally through a ReLU.
+
+    Args:
+        images: [B, H, W, C] float32, or uint8 pixels, which stand for pixels / 255.
+        weights: [kernel height, kernel width, C, F].
+        bias: [F].
+        stride: in pixels, along both axes.
+        padding: "VALID" or "SAME" as in TensorFlow, or the number of zeros on every side.
+        relu: whether to apply a ReLU.
+
+    Returns:
+        [B, H', W', F] float32.
+    """
+    images, weights = tf.convert_to_tensor(images), tf.convert_to_tensor(weights)
+    rows, columns = (_zeros_around(images, weights, axis, stride, padding) for axis in (0, 1))
+    if _use_tuned(images):
+        return kernels.compiled_ops().tuned_conv2d(
+            images,
+            weights,
+            bias,
+            stride=stride,
+            padding=[*rows, *columns],
+            relu=relu,
+            instruction_set=kernels.instruction_set(),
+        )
+    if isinstance(padding, int):
+        output = tf.nn.conv2d(_to_float(images), weights, stride, [[0, 0], rows, columns, [0, 0]])
+    else:
+        output = tf.nn.conv2d(_to_float(images), weights, stride, padding)
+    output = tf.nn.bias_add(output, bias)
+    return tf.nn.relu(output) if relu else output
+
+
+def dense(
+    inputs: tf.Tensor, weights: tf.Tensor, bias: tf.Tensor, *, relu: bool = False
+) -> tf.Tensor:
+    """A matrix product plus a bias, optionally through a ReLU.
+
+    Args:
+        inputs: [B, I] float32, or uint8, which stands for inputs / 255.
+        weights: [I, U].
+        bias: [U].
+        relu: whether to apply a ReLU.
+
+    Returns:
+        [B, U] float32.
+    """
+    inputs = _to_float(tf.convert_to_tensor(inputs))
+    if _use_tuned(inputs):
+        return kernels.compiled_ops().tuned_dense(
+            inputs, weights, bias, relu=relu, instruction_set=kernels.instruction_set()
+        )
+    output = tf.nn.bias_add(tf.matmul(inputs, weights), bias)
+    return tf.nn.relu(output) if relu else output
+
+
+def _use_tuned(inputs: tf.Tensor) -> bool:
+    # On a GPU the stock layers are cuDNN's and cuBLAS's, which are tuned already.
+    return kernels.tuned() and not kernels.on_gpu(inputs)
+
+
+def _to_float(inputs: tf.Tensor) -> tf.Tensor:
+    return tf.cast(inputs, tf.float32) / 255 if inputs.dtype == tf.uint8 else inputs
+
+
+def _zeros_around(
+    images: tf.Tensor, weights: tf.Tensor, axis: int, stride: int, padding: Padding
+) -> list[int]:
+    """The padding before and after the images' rows (axis 0) or columns (axis 1)."""
+    if stride < 1:
+        raise ValueError(f"stride must be at least 1, not {stride}")
+    if padding == "VALID":
+        return [0, 0]
+    if isinstance(padding, int) and padding >= 0:
+        return [padding, padding]
+    if padding != "SAME":
+        raise ValueError(f'padding must be "VALID", "SAME" or a number of pixels, not {padding!r}')
+    size = images.shape.with_rank(4).as_list()[axis + 1]
+    kernel = weights.shape.with_rank(4).as_list()[axis]
+    if size is None or kernel is None:
+        raise ValueError("SAME padding needs the height and width to be known in the graph")
+    # Enough for ceil(size / stride) outputs. An odd pixel goes after, as in TensorFlow.
+    total = max(0, (size - 1) // stride * stride + kernel - size)
+    return [total // 2, total - total // 2]
+
+
+@tf.RegisterGradient("TunedConv2D")
+def _conv2d_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor | None]:
+    attrs = {name: op.get_attr(name) for name in ("stride", "padding", "relu", "instruction_set")}
+    backward = kernels.compiled_ops().tuned_conv2d_backward
+    images, weights, bias = backward(*op.inputs, op.outputs[0], gradient, **attrs)
+    return [None if op.inputs[0].dtype == tf.uint8 else images, weights, bias]
+
+
+@tf.RegisterGradient("TunedDense")
+def _dense_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor]:
+    attrs = {name: op.get_attr(name) for name in ("relu", "instruction_set")}
+    backward = kernels.compiled_ops().tuned_dense_backward
+    return list(backward(*op.inputs, op.outputs[0], gradient, **attrs))

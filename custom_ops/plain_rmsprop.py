@@ -1,0 +1,27 @@
+"""TensorFlow's own uncentred RMSProp, with a choice of where its running mean starts."""
+
+import tensorflow.compat.v1 as tf
+
+
+class PlainRMSPropOptimizer(tf.train.RMSPropOptimizer):  # type: ignore[misc]
+    """`RMSPropGravesOptimizer` without m. TensorFlow would start n at 1, whatever the gradients' size."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        decay: float,
+        momentum: float,
+        epsilon: float,
+        *,
+        initial_mean_square: float = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, decay, momentum, epsilon)
+        self._initial_mean_square = initial_mean_square
+
+    def _create_slots(self, var_list: list[tf.Variable]) -> None:
+        initializer = tf.constant_initializer(self._initial_mean_square)
+        for variable in var_list:
+            self._get_or_make_slot_with_initializer(
+                variable, initializer, variable.shape, variable.dtype.base_dtype, "rms", self._name
+            )
+        super()._create_slots(var_list)  # It makes only the slots that are missing.
