@@ -1,0 +1,88 @@
+"""The command line that every paper's train.py shares. Nothing here loads TensorFlow."""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, TypeVar
+
+import tyro
+
+from testbed.config import RunConfig
+from testbed.errors import UserError, did_you_mean
+
+Config = TypeVar("Config", bound=RunConfig)
+
+
+@contextlib.contextmanager
+def command() -> Iterator[None]:
+    """Runs a command without TensorFlow's start-up log, and reports a user's mistake plainly."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def main(
+    train: Callable[[Config], object],
+    presets: Mapping[str, Config],
+    arguments: Sequence[str] | None = None,
+) -> None:
+    """Trains the preset that the arguments name, or the first, with their flags laid over it."""
+    with command():
+        named = _named_preset(presets, arguments)
+        config, dry_run = _parse(presets, named or next(iter(presets)), arguments)
+        # The user's environment may print, and standard output is for the JSON alone.
+        with contextlib.redirect_stdout(sys.stderr):
+            if config.env is not None and not named and _has_vector_observations(config):
+                config, dry_run = _parse(presets, "control", arguments)
+        config = config.resolved()
+        if dry_run:
+            print(json.dumps(dataclasses.asdict(config), indent=2))
+        else:
+            train(config)
+
+
+def _named_preset(presets: Mapping[str, Config], arguments: Sequence[str] | None) -> str | None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--preset")
+    name: str | None = parser.parse_known_args(arguments)[0].preset
+    if name is not None and name not in presets:
+        raise UserError(
+            f"There is no preset {name!r}.{did_you_mean(name, presets)} "
+            f"The presets are {', '.join(presets)}."
+        )
+    return name
+
+
+def _parse(
+    presets: Mapping[str, Config], preset: str, arguments: Sequence[str] | None
+) -> tuple[Config, bool]:
+    default = presets[preset]
+    dry_run = Annotated[
+        bool, tyro.conf.FlagCreatePairsOff, tyro.conf.arg(help="Print the resolved config as JSON.")
+    ]
+    flags: Any = dataclasses.make_dataclass(
+        "Flags", [("config", type(default), default), ("dry_run", dry_run, False)]
+    )
+    parsed = tyro.cli(
+        flags,
+        args=arguments,
+        prog=f"python -m {default.package}.train",
+        description=f"Presets: {', '.join(presets)}. The defaults shown are those of {preset}.",
+        config=(tyro.conf.OmitArgPrefixes,),
+    )
+    return parsed.config, parsed.dry_run
+
+
+def _has_vector_observations(config: RunConfig) -> bool:
+    from testbed.envs.gym_game import GymGame  # Slow to import.
+
+    with contextlib.closing(GymGame(str(config.env), config.protocol)) as game:
+        return not game.spec.is_image

@@ -1,0 +1,89 @@
+"""An Atari game under a protocol: action repeat, sticky actions, no-op starts and flicker."""
+
+from typing import Any
+
+import numpy as np
+
+from testbed.envs import pixels
+from testbed.envs.emulators import NOOP, Emulator
+from testbed.envs.game import Outcome, Spec
+from testbed.protocols import FRAMES_PER_STEP, Protocol
+
+
+class AtariGame:
+    def __init__(self, emulator: Emulator, protocol: Protocol) -> None:
+        self.spec = Spec(len(emulator.actions))
+        self._emulator = emulator
+        self._protocol = protocol
+        self._colour = protocol.pixels == "nature"
+        self._held_action = NOOP
+        self._screens = np.stack([emulator.screen(self._colour)] * 2)  # The last two.
+
+    def start(self, random: np.random.Generator) -> np.ndarray:
+        self._emulator.reset()
+        return self._wait(self._draw_noops(random))
+
+    def step(self, action: int, random: np.random.Generator) -> Outcome:
+        emulator, rule = self._emulator, self._protocol.life_loss
+        sticks = random.random(FRAMES_PER_STEP) < self._protocol.sticky_probability
+        reward, life_lost, lives = 0, False, emulator.lives()
+        for frame in range(FRAMES_PER_STEP):
+            if not sticks[frame]:
+                self._held_action = emulator.actions[action]
+            reward += emulator.act(self._held_action)
+            life_lost |= rule != "ignore" and emulator.lives() < lives
+            # Leaving early leaves the screens stale, as in Dopamine. The step is then terminal.
+            if emulator.game_over() or (life_lost and rule != "zoo"):
+                break
+            self._look(frames_left=FRAMES_PER_STEP - frame)
+
+        if life_lost and rule == "lua" and not emulator.game_over():
+            # The authors' code asks for a new game here. Theirs is not over, so the no-op that
+            # would have reset it is simply one more.
+            observed = self._wait(1 + self._draw_noops(random))
+        else:
+            observed = self._observe()
+        game_over = emulator.game_over() or (life_lost and rule == "reset")
+        return Outcome(observed, reward, game_over, life_lost)
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "emulator": self._emulator.save(),
+            "held_action": self._held_action,
+            "screens": self._screens.copy(),
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._emulator.restore(saved["emulator"])
+        self._held_action = saved["held_action"]
+        self._screens[:] = saved["screens"]
+
+    def close(self) -> None:
+        """An emulator holds nothing but memory."""
+
+    def _draw_noops(self, random: np.random.Generator) -> int:
+        most = self._protocol.max_noops
+        return int(random.integers(1, most + 1)) if most else 0
+
+    def _wait(self, noops: int) -> np.ndarray:
+        """Plays no-ops, dropping their rewards, and returns an episode's first frame."""
+        frames = noops * (FRAMES_PER_STEP if self._protocol.noop_unit == "steps" else 1)
+        self._held_action = NOOP
+        self._screens[:] = 0
+        if frames == 0:
+            self._screens[0] = self._emulator.screen(self._colour)
+        for frame in range(frames):
+            self._emulator.act(NOOP)
+            self._look(frames_left=frames - frame)
+        return self._observe()
+
+    def _look(self, frames_left: int) -> None:
+        """Keeps the screen if it is one of the last two before the agent observes."""
+        if frames_left <= 2:
+            self._screens[-frames_left] = self._emulator.screen(self._colour)
+
+    def _observe(self) -> np.ndarray:
+        # Games draw some sprites only on every other frame.
+        screen = np.maximum(self._screens[0], self._screens[1], out=self._screens[0])
+        to_frame = pixels.nature_frame if self._colour else pixels.dopamine_frame
+        return to_frame(screen, self._protocol.resize)

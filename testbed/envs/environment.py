@@ -1,0 +1,141 @@
+"""An endless stream of steps: frame history, reward clipping, time limits and scores.
+
+A *game* runs through all its lives and has a score. An *episode* is what the learner sees: the
+steps since the frame history was last cleared. Under Nature's protocol, each life is one.
+"""
+
+import dataclasses
+import sys
+import typing
+from typing import Any, Self
+
+import numpy as np
+
+from testbed.config import RunConfig
+from testbed.envs.atari_game import AtariGame
+from testbed.envs.emulators import make_emulator
+from testbed.envs.game import Game
+from testbed.envs.gym_game import GymGame
+from testbed.protocols import Protocol
+from testbed.randomness import Stream
+
+
+class GameResult(typing.NamedTuple):
+    score: float  # Unclipped, over all lives.
+    length_steps: int
+    cut: bool  # Ended by a time limit.
+
+
+class Transition(typing.NamedTuple):
+    """One step. It holds the newest frame of each state; earlier transitions hold the others."""
+
+    frame: np.ndarray
+    action: int
+    reward: float  # Clipped, if the protocol says so.
+    next_frame: np.ndarray  # Meaningless if the step ended a game or an episode as terminal.
+    terminal: bool  # No value lies beyond this step.
+    first: bool  # The step opened an episode.
+    result: GameResult | None = None  # If it ended a game.
+
+
+class Environment:
+    """Plays one game after another. `state` is always the one that the next action is chosen in."""
+
+    def __init__(self, game: Game, protocol: Protocol, random: Stream) -> None:
+        self.spec = game.spec
+        self._game = game
+        self._protocol = protocol
+        self._random = random
+        self._steps = 0
+        self._start_game(random.at(0))
+
+    @classmethod
+    def for_training(cls, config: RunConfig) -> Self:
+        return cls._make(config, config.protocol, Stream(config.seed, "training environment"))
+
+    @classmethod
+    def for_evaluation(cls, config: RunConfig, max_episode_steps: int, random: Stream) -> Self:
+        """An environment with an emulator of its own, in which a lost life is nothing special."""
+        protocol = dataclasses.replace(
+            config.protocol, life_loss="ignore", max_episode_steps=max_episode_steps
+        )
+        return cls._make(config, protocol, random)
+
+    @classmethod
+    def _make(cls, config: RunConfig, protocol: Protocol, random: Stream) -> Self:
+        if config.env is not None:
+            return cls(GymGame(config.env, protocol), protocol, random)
+        emulator = make_emulator(config.emulator, str(config.game))
+        return cls(AtariGame(emulator, protocol), protocol, random)
+
+    def step(self, action: int) -> Transition:
+        protocol = self._protocol
+        self._steps += 1
+        random = self._random.at(self._steps)
+        outcome = self._game.step(action, random)
+        self._score += outcome.reward
+        self.game_steps += 1
+
+        out_of_time = outcome.out_of_time or self.game_steps == protocol.max_episode_steps
+        cut = out_of_time and not outcome.game_over
+        ended = cut or outcome.game_over
+        transition = Transition(
+            frame=self._frame,
+            action=action,
+            reward=min(max(outcome.reward, -1), 1) if protocol.clip_rewards else outcome.reward,
+            next_frame=outcome.frame,
+            terminal=outcome.game_over
+            or outcome.life_lost
+            or (cut and protocol.time_limit == "terminal"),
+            first=self._first,
+            result=GameResult(self._score, self.game_steps, cut) if ended else None,
+        )
+        if ended:
+            self._start_game(random)
+        else:
+            self._push(outcome.frame, first=outcome.life_lost and protocol.life_loss != "zoo")
+        return transition
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "game": self._game.save(),
+            "steps": self._steps,
+            "state": self.state,
+            "first": self._first,
+            "score": self._score,
+            "game_steps": self.game_steps,
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._steps = saved["steps"]
+        if saved["game"] is None:
+            print(
+                "An --env environment cannot be saved, so it starts a new episode.", file=sys.stderr
+            )
+            self._start_game(self._random.at(self._steps))
+            return
+        self._game.restore(saved["game"])
+        self.state, self._first = saved["state"], saved["first"]
+        self._frame = np.ascontiguousarray(self.state[..., -1])
+        self._score, self.game_steps = saved["score"], saved["game_steps"]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._game.close()
+
+    def _start_game(self, random: np.random.Generator) -> None:
+        self._score = 0.0
+        self.game_steps = 0
+        self._push(self._game.start(random), first=True)
+
+    def _push(self, frame: np.ndarray, first: bool) -> None:
+        """Makes a new state, oldest frame first, with zeros for those before the episode."""
+        state = np.zeros(self.spec.state_shape, self.spec.dtype)
+        if not first:
+            # Frames interleave in memory, so moving every value one place drops the oldest.
+            state.reshape(-1)[:-1] = self.state.reshape(-1)[1:]
+        state[..., -1] = frame
+        self.state: np.ndarray = state
+        self._frame, self._first = frame, first

@@ -1,0 +1,58 @@
+"""What `Environment` needs from a game, be it Atari or the user's own."""
+
+import dataclasses
+import typing
+from typing import Any
+
+import numpy as np
+
+from testbed.envs import pixels
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """What an agent sees and can do. A state is its last `history` frames, along the last axis."""
+
+    num_actions: int
+    frame_shape: tuple[int, ...] = (pixels.SIZE, pixels.SIZE)  # Or one axis, for a vector.
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.frame_shape) == 2
+
+    @property
+    def history(self) -> int:
+        return 4 if self.is_image else 1
+
+    @property
+    def state_shape(self) -> tuple[int, ...]:
+        return (*self.frame_shape, self.history)
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        return np.uint8 if self.is_image else np.float32
+
+
+class Outcome(typing.NamedTuple):
+    """What one step led to."""
+
+    frame: np.ndarray
+    reward: float  # Unclipped.
+    game_over: bool
+    life_lost: bool = False  # Only where the protocol heeds it.
+    out_of_time: bool = False  # By the game's own time limit.
+
+
+class Game(typing.Protocol):
+    spec: Spec
+
+    def start(self, random: np.random.Generator) -> np.ndarray:
+        """Starts a new game, and returns its first frame."""
+
+    def step(self, action: int, random: np.random.Generator) -> Outcome: ...
+
+    def save(self) -> dict[str, Any] | None:
+        """All that decides the game's future, or None if that cannot be known."""
+
+    def restore(self, saved: dict[str, Any]) -> None: ...
+    def close(self) -> None: ...

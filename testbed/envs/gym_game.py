@@ -1,0 +1,101 @@
+"""A Gymnasium or Gym environment as a `Game`, under the current API or Gym's old one."""
+
+import inspect
+import sys
+from typing import Any
+
+import numpy as np
+
+from testbed.envs import gym_loading, pixels
+from testbed.envs.game import Outcome, Spec
+from testbed.errors import UserError
+from testbed.protocols import Protocol
+
+_SUPPORTED = (
+    "Observations may be uint8 images of shape (H, W), (H, W, 1) or (H, W, 3), one frame at a time, "
+    "or any space that flattens to a vector."
+)
+
+
+class GymGame:
+    """Images become 84x84 grey frames, and other observations float32 vectors."""
+
+    def __init__(self, name: str, protocol: Protocol) -> None:
+        self._name = name
+        self._resize = protocol.resize
+        self._env, self._time_limit_steps = gym_loading.load(name)
+        self._steps = 0
+        for needed in ("action_space", "observation_space", "reset", "step"):
+            if not hasattr(self._env, needed):
+                raise UserError(
+                    f"--env {name} is not a Gymnasium or Gym environment: it has no {needed}."
+                )
+
+        actions, self._space = self._env.action_space, self._env.observation_space
+        if type(actions).__name__ != "Discrete":
+            raise UserError(
+                f"--env {name} has the actions {actions}. Only Discrete ones are supported."
+            )
+        self._first_action = int(getattr(actions, "start", 0))
+        # Gym and Gymnasium each flatten only their own spaces.
+        is_gym = any(base.__module__.startswith("gym.") for base in type(self._space).__mro__)
+        self._spaces = sys.modules["gym.spaces" if is_gym else "gymnasium.spaces"]
+        self.spec = Spec(int(actions.n), self._frame_shape())
+
+    def start(self, random: np.random.Generator) -> np.ndarray:
+        # Seeding every game makes it depend on the run's step count alone, as all other draws do.
+        seed = int(random.integers(2**31))
+        self._steps = 0
+        parameters = inspect.signature(getattr(self._env, "unwrapped", self._env).reset).parameters
+        if "seed" in parameters or ("kwargs" in parameters and not hasattr(self._env, "seed")):
+            result = self._env.reset(seed=seed)
+        else:
+            if hasattr(self._env, "seed"):
+                self._env.seed(seed)
+            result = self._env.reset()
+        has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+        return self._frame(result[0] if has_info else result)
+
+    def step(self, action: int, random: np.random.Generator) -> Outcome:
+        result = self._env.step(self._first_action + action)
+        self._steps += 1
+        if len(result) == 5:
+            observation, reward, terminated, truncated, _ = result
+        else:
+            observation, reward, done, info = result
+            truncated = done and info.get("TimeLimit.truncated", False)
+            terminated = done and not truncated
+        out_of_time = bool(truncated) or self._steps == self._time_limit_steps
+        return Outcome(
+            self._frame(observation), float(reward), bool(terminated), out_of_time=out_of_time
+        )
+
+    def save(self) -> None:
+        """Neither API can save an environment."""
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        raise UserError(f"--env {self._name} cannot be restored from an Atari game's state.")
+
+    def close(self) -> None:
+        if hasattr(self._env, "close"):
+            self._env.close()
+
+    def _frame_shape(self) -> tuple[int, ...]:
+        space = self._space
+        unsupported = UserError(f"--env {self._name} has the observations {space}. {_SUPPORTED}")
+        if type(space).__name__ == "Box" and space.dtype == np.uint8 and len(space.shape) >= 2:
+            if space.shape[2:] not in ((), (1,), (3,)):
+                raise unsupported
+            return (pixels.SIZE, pixels.SIZE)
+        try:
+            return (int(self._spaces.flatdim(space)),)
+        except (NotImplementedError, ValueError) as error:
+            raise unsupported from error
+
+    def _frame(self, observation: Any) -> np.ndarray:
+        if not self.spec.is_image:
+            return np.array(self._spaces.flatten(self._space, observation), np.float32)
+        image = np.asarray(observation, np.uint8)
+        return pixels.nature_frame(
+            image[..., 0] if image.shape[2:] == (1,) else image, self._resize
+        )

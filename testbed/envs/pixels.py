@@ -1,0 +1,52 @@
+"""From a screen to the 84x84 grey frame that an agent sees."""
+
+import functools
+
+import cv2
+import numpy as np
+import scipy.sparse
+
+SIZE = 84
+
+_LUMINANCE = np.array([[299, 587, 114]], np.float32)  # In thousandths, as in Torch's rgb2y.
+
+
+def nature_frame(screen: np.ndarray, resize: str) -> np.ndarray:
+    """Luminance, resized, then truncated: the Nature authors' Scale.lua and TransitionTable.lua.
+
+    All sums are of whole numbers, which floats hold exactly, so truncation cannot turn a flat grey
+    of 142 into 141 on one machine and not on another.
+
+    Args:
+        screen: [H, W, 3] RGB or [H, W] grey, uint8.
+        resize: "area" or "bilinear".
+    """
+    if screen.ndim == 3:
+        grey, scale = cv2.transform(screen.astype(np.float32), _LUMINANCE), 1000
+    else:
+        grey, scale = screen, 1
+    rows, rows_total = _resize_weights(screen.shape[0], resize)
+    columns, columns_total = _resize_weights(screen.shape[1], resize)
+    sums = (columns @ (rows @ grey).T).T
+    return np.ascontiguousarray(sums / (scale * rows_total * columns_total), np.uint8)
+
+
+def dopamine_frame(screen: np.ndarray, resize: str) -> np.ndarray:
+    """OpenCV's resize, which rounds, of the emulator's own [H, W] grey screen."""
+    interpolation = cv2.INTER_AREA if resize == "area" else cv2.INTER_LINEAR
+    return cv2.resize(screen, (SIZE, SIZE), interpolation=interpolation)
+
+
+@functools.cache
+def _resize_weights(length: int, resize: str) -> tuple[scipy.sparse.csr_array, int]:
+    """Whole-number [84, length] weights along one axis, and the sum of each row of them."""
+    # On a ruler of 84 * length marks, an output pixel is `length` wide and an input pixel 84.
+    output, source = np.arange(SIZE)[:, None] * length, np.arange(length) * SIZE
+    if resize == "area":
+        weights = np.minimum(output + length, source + SIZE) - np.maximum(output, source)
+    else:
+        # Distances between the pixels' centres, doubled to stay whole.
+        centres = 2 * source + SIZE
+        weights = 2 * SIZE - abs(np.clip(2 * output + length, centres[0], centres[-1]) - centres)
+    weights = np.maximum(weights, 0)
+    return scipy.sparse.csr_array(weights.astype(np.float64)), int(weights[0].sum())

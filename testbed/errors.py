@@ -1,0 +1,14 @@
+"""The one exception that a command reports without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Something that the user can put right. The message names the cause and the way out."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known words, or nothing if none is near."""
+    nearest = difflib.get_close_matches(word, list(known), n=3)
+    return f" Did you mean {' or '.join(nearest)}?" if nearest else ""

@@ -1,0 +1,63 @@
+"""What every agent needs around its graph: a choice of kernels, a session and its variables."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+import custom_ops
+from testbed import randomness
+from testbed.config import RunConfig
+from testbed.errors import UserError
+
+
+@contextlib.contextmanager
+def building(graph: tf.Graph, config: RunConfig) -> Iterator[None]:
+    """Inside, ops go into `graph`, in the form that the config asks for."""
+    try:
+        with graph.as_default(), custom_ops.use_kernels(config.kernels):
+            yield
+    except custom_ops.BuildError as error:
+        raise UserError(str(error)) from error
+
+
+def make_session(graph: tf.Graph) -> tf.Session:
+    # -1 runs the graph on the calling thread. The networks are chains with nothing to run side by
+    # side, and waking a pool costs more than acting does. Each op still uses every core.
+    options = tf.ConfigProto(inter_op_parallelism_threads=-1, allow_soft_placement=True)
+    options.gpu_options.allow_growth = True
+    return tf.Session(graph=graph, config=options)
+
+
+def uniform_variable(name: str, shape: Sequence[int], bound: float, seed: int) -> tf.Variable:
+    """A variable that starts uniform in ±bound, drawn from the seed and its full name alone."""
+    words = randomness.key(seed, tf.get_variable_scope().name, name).view(np.int64)
+
+    def initializer(
+        shape: Sequence[int], dtype: tf.DType, partition_info: object = None
+    ) -> tf.Tensor:
+        return tf.random.stateless_uniform(shape, words, -bound, bound, dtype)
+
+    return tf.get_variable(name, shape, tf.float32, initializer, use_resource=True)
+
+
+def read_variables(session: tf.Session, variables: Sequence[tf.Variable]) -> dict[str, np.ndarray]:
+    return dict(session.run({variable.op.name: variable for variable in variables}))
+
+
+def write_variables(
+    session: tf.Session, variables: Sequence[tf.Variable], values: Mapping[str, np.ndarray]
+) -> None:
+    """Sets each variable to the value under its name."""
+    feed = {}
+    for variable in variables:
+        value = values.get(variable.op.name)
+        if value is None or variable.shape != value.shape:
+            raise UserError(
+                f"The stored weights have no {variable.op.name} of shape {variable.shape}: "
+                "they belong to another game or network."
+            )
+        # An initializer is an assignment, so feeding it needs no new op.
+        feed[variable.initializer.inputs[1]] = value
+    session.run([variable.initializer for variable in variables], feed)

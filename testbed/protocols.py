@@ -1,0 +1,101 @@
+"""How a paper lets its agent play, and how it scores it. docs/protocols.md has the sources."""
+
+import dataclasses
+from typing import Literal
+
+import tyro
+
+from testbed import fields
+from testbed.errors import UserError
+
+FRAMES_PER_STEP = 4  # Every protocol repeats an action for this many emulator frames.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """How the agent plays and is scored. With --env, the settings marked (Atari) have no effect."""
+
+    name: tyro.conf.Suppress[Literal["nature", "dopamine", "control"]] = "nature"
+
+    sticky_probability: float = 0.0
+    """(Atari) Chance, on each frame, that the previous action is kept. Machado et al. 2018: 0.25."""
+    max_noops: int = 30
+    """(Atari) A game starts with 1 to this many no-ops; 0 for none. Extended Data Table 1."""
+    noop_unit: Literal["frames", "steps"] = "frames"
+    """(Atari) What a no-op lasts. The paper says actions; the authors' code counts frames."""
+    life_loss: Literal["lua", "dopamine", "zoo", "reset", "ignore"] = "lua"
+    """(Atari) A lost life in training. It is terminal unless ignored, and then: lua plays more
+    no-ops and clears the history (the authors' code); dopamine only clears the history; zoo keeps
+    it (DQN Zoo); reset starts a new game (the paper, read literally)."""
+    pixels: Literal["nature", "dopamine"] = "nature"
+    """(Atari) nature takes the maximum of two frames in RGB and truncates the resized luminance;
+    dopamine takes it in the emulator's grey and rounds."""
+    resize: Literal["area", "bilinear"] = "area"
+    """How images shrink to 84x84. The authors' code asks Torch for bilinear and gets area."""
+    clip_rewards: bool = True
+    """Clip a step's reward to [-1, 1] for learning (Methods). Scores are never clipped."""
+    max_episode_steps: int = 0
+    """Steps after which a game is cut; 0 for never, as in the authors' code."""
+    time_limit: Literal["bootstrap", "terminal"] = "bootstrap"
+    """Whether the learner bootstraps where a game is cut, or takes that as terminal (Dopamine)."""
+
+    eval_epsilon: float = 0.05
+    """Chance of a random action in every evaluation. Methods."""
+    eval_steps: int = 125_000
+    """Steps of each periodic evaluation, as in the authors' code."""
+    eval_episodes: int = 0
+    """If not 0, periodic evaluations instead play this many games under the reported score's cap.
+    30 selects the best weights by the paper's test."""
+    finish_episodes: bool = False
+    """Let training and evaluation finish their last game before the other starts (Dopamine).
+    The authors' code drops the evaluation's unfinished game."""
+
+    report_episodes: int = 30
+    """Games behind the score that `testbed evaluate` reports (Methods); 0 for --eval-steps steps."""
+    report_max_episode_steps: int = 4_500
+    """Steps after which those games are cut. Methods: 5 minutes."""
+    report_weights: Literal["best", "latest"] = "best"
+    """Which weights that score is for."""
+
+    def __post_init__(self) -> None:
+        fields.check_types(self)
+        fields.check_at_most(self, 1, "sticky_probability", "eval_epsilon")
+        fields.check_at_most(self, 10_000, "max_noops")
+        fields.check_positive(self, "eval_steps", "report_max_episode_steps")
+        if self.finish_episodes and not self.max_episode_steps:
+            raise UserError("--finish-episodes needs --max-episode-steps: some games never end.")
+
+    def label(self) -> str:
+        """The protocol's name, with every setting that departs from it."""
+        changes = fields.differences(PROTOCOLS[self.name], self)
+        return " ".join([self.name, *(f"{name}={new}" for name, (_, new) in changes.items())])
+
+
+NATURE = Protocol()
+
+DOPAMINE = Protocol(
+    name="dopamine",
+    sticky_probability=0.25,
+    max_noops=0,
+    life_loss="ignore",
+    pixels="dopamine",
+    max_episode_steps=27_000,
+    time_limit="terminal",
+    eval_epsilon=0.001,
+    finish_episodes=True,
+    report_episodes=0,
+    report_max_episode_steps=27_000,
+    report_weights="latest",
+)
+
+# Ours, for environments such as CartPole.
+CONTROL = Protocol(
+    name="control",
+    clip_rewards=False,
+    eval_epsilon=0.0,
+    eval_episodes=30,
+    report_episodes=100,
+    report_max_episode_steps=27_000,
+)
+
+PROTOCOLS = {protocol.name: protocol for protocol in (NATURE, DOPAMINE, CONTROL)}

@@ -1,0 +1,80 @@
+"""Rings of frames, each filed under the number of its step."""
+
+from typing import Any
+
+import cv2
+import lz4.block
+import numpy as np
+
+from testbed.envs.game import Spec
+
+BLANK = -1  # In place of a step: a frame of zeros.
+
+
+class CompressedFrames:
+    """Images, compressed without loss.
+
+    Nearby frames are mostly alike, so one in 64 is also kept whole, as LZ4's dictionary for the
+    frames up to the next. Any frame can still be read alone.
+    """
+
+    STEPS_PER_KEY = 64
+
+    def __init__(self, capacity: int, spec: Spec) -> None:
+        self._blank = np.zeros(spec.frame_shape, np.uint8)
+        self._frames = [b""] * capacity
+        # Both the oldest and the newest frames may lie part of the way through a key's steps.
+        self._keys = [b""] * (capacity // self.STEPS_PER_KEY + 2)
+
+    def put(self, step: int, frame: np.ndarray) -> None:
+        """Steps must come in order, from 0."""
+        raw, key = frame.tobytes(), self._key_slot(step)
+        if step % self.STEPS_PER_KEY == 0:
+            self._keys[key] = raw
+        compressed = lz4.block.compress(raw, store_size=False, dict=self._keys[key])
+        self._frames[step % len(self._frames)] = compressed
+
+    def stacks(self, steps: np.ndarray) -> np.ndarray:
+        """[N, history] steps to [N, 84, 84, history] states."""
+        frames = {step: self._get(step) for step in np.unique(steps).tolist()}
+        states = np.empty((len(steps), *self._blank.shape, steps.shape[1]), np.uint8)
+        for state, row in zip(states, steps.tolist(), strict=True):
+            cv2.merge([frames[step] for step in row], state)  # Many times faster than np.stack.
+        return states
+
+    def save(self, size: int) -> dict[str, Any]:
+        return {"frames": self._frames[:size], "keys": list(self._keys)}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._frames[: len(saved["frames"])] = saved["frames"]
+        self._keys = saved["keys"]
+
+    def _key_slot(self, step: int) -> int:
+        return step // self.STEPS_PER_KEY % len(self._keys)
+
+    def _get(self, step: int) -> np.ndarray:
+        if step == BLANK:
+            return self._blank
+        compressed, key = self._frames[step % len(self._frames)], self._keys[self._key_slot(step)]
+        raw = lz4.block.decompress(compressed, self._blank.size, dict=key)
+        return np.ndarray(self._blank.shape, np.uint8, raw)
+
+
+class PlainFrames:
+    """Vectors, which are too small to compress, and whose states hold one frame."""
+
+    def __init__(self, capacity: int, spec: Spec) -> None:
+        self._frames = np.zeros((capacity, *spec.frame_shape), spec.dtype)
+
+    def put(self, step: int, frame: np.ndarray) -> None:
+        self._frames[step % len(self._frames)] = frame
+
+    def stacks(self, steps: np.ndarray) -> np.ndarray:
+        """[N, 1] steps to [N, size, 1] states."""
+        return np.moveaxis(self._frames[steps % len(self._frames)], 1, -1)
+
+    def save(self, size: int) -> dict[str, Any]:
+        return {"frames": self._frames[:size]}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._frames[: len(saved["frames"])] = saved["frames"]

@@ -1,0 +1,142 @@
+"""The replay memory: a ring of the latest steps, from which states and returns are put together."""
+
+import typing
+from typing import Any
+
+import lz4.block
+import numpy as np
+
+from testbed.envs.environment import Transition
+from testbed.envs.game import Spec
+from testbed.replay.frames import BLANK, CompressedFrames, PlainFrames
+
+# `age` counts the earlier steps of the same episode, up to a full history: 0 opens an episode.
+_RECORD = np.dtype([("action", "<i4"), ("reward", "<f4"), ("terminal", "?"), ("age", "u1")])
+
+
+class Batch(typing.NamedTuple):
+    """B transitions, each over k steps: n, or fewer where an episode ends."""
+
+    state: np.ndarray  # [B, *state shape]
+    action: np.ndarray  # [B] int32
+    reward: np.ndarray  # [B] float32: the discounted sum of k rewards
+    discount: np.ndarray  # [B] float32: gamma^k, or 0 if the last step is terminal
+    next_state: np.ndarray  # [B, *state shape], k steps on; meaningless where the discount is 0
+
+
+class ReplayMemory:
+    """Steps are numbered from the run's start, and step t lies in slot t % capacity.
+
+    `sample` draws uniformly. Any other scheme can choose among `ready()` and call `batch`.
+
+    Args:
+        capacity: in steps. Every slot holds one: neither terminals nor padding take up room.
+        gamma: the discount per step.
+        n_steps: how many rewards a transition sums before it bootstraps.
+    """
+
+    def __init__(self, capacity: int, spec: Spec, gamma: float, n_steps: int = 1) -> None:
+        if capacity < spec.history + n_steps:
+            raise ValueError(f"capacity must be at least {spec.history + n_steps} steps")
+        self.steps = 0
+        self.episodes = 0
+        self._capacity, self._history = capacity, spec.history
+        self._gamma, self._n_steps = gamma, n_steps
+        self._records = np.zeros(capacity, _RECORD)
+        self._frames = (CompressedFrames if spec.is_image else PlainFrames)(capacity, spec)
+        # A step's next frame is the following step's frame, but for the newest step and those
+        # where a time limit cut an episode. Theirs are kept here, compressed like the others.
+        self._last_frames: dict[int, bytes] = {}
+        self._newest_frame = np.zeros(spec.frame_shape, spec.dtype)
+
+    def add(self, transition: Transition) -> None:
+        step = self.steps
+        previous = self._records[(step - 1) % self._capacity]
+        if transition.first and step > 0 and not previous["terminal"]:
+            self._last_frames[step - 1] = lz4.block.compress(self._newest_frame.tobytes())
+        self._last_frames.pop(step - self._capacity, None)
+        self._newest_frame = transition.next_frame
+
+        age = 0 if transition.first else min(previous["age"] + 1, self._history)
+        record = (transition.action, transition.reward, transition.terminal, age)
+        self._records[step % self._capacity] = record
+        self._frames.put(step, transition.frame)
+        self.steps += 1
+        self.episodes += transition.first
+
+    def ready(self) -> range:
+        """The steps whose states are still whole, and whose n rewards have all come."""
+        oldest = self.steps - self._capacity
+        return range(
+            oldest + self._history - 1 if oldest > 0 else 0, self.steps - self._n_steps + 1
+        )
+
+    def sample(self, size: int, random: np.random.Generator) -> Batch:
+        """Draws uniformly, with replacement."""
+        ready = self.ready()
+        return self.batch(random.integers(ready.start, ready.stop, size))
+
+    def batch(self, steps: np.ndarray) -> Batch:
+        """The transitions that start at the given [B] steps, which must be `ready`."""
+        ready = self.ready()
+        if steps.min() < ready.start or steps.max() >= ready.stop:
+            raise IndexError(f"only the steps in {ready} are ready")
+        offsets = np.arange(self._n_steps)
+        window = steps[:, None] + offsets  # [B, n]
+        records = self._records[window % self._capacity]
+
+        # A sum stops at a terminal, or where no step of the same episode follows.
+        opens_episode = self._records["age"][(window + 1) % self._capacity] == 0
+        nothing_follows = opens_episode | (window + 1 == self.steps)
+        last = np.argmax(records["terminal"] | nothing_follows | (offsets == offsets[-1]), axis=1)
+        rows = np.arange(len(steps))
+        terminal = records["terminal"][rows, last]
+        rewards = np.where(offsets <= last[:, None], records["reward"], 0)
+
+        states = self._stacks(
+            newest=np.concatenate([steps, steps + last + 1]),
+            ages=np.concatenate([records["age"][:, 0], records["age"][rows, last] + 1]),
+        )
+        state, next_state = np.split(states, 2)
+        for row in np.flatnonzero(nothing_follows[rows, last] & ~terminal):
+            next_state[row, ..., -1] = self._frame_after(int(steps[row] + last[row]))
+        return Batch(
+            state=state,
+            action=records["action"][:, 0],
+            reward=(rewards * self._gamma**offsets).sum(axis=1).astype(np.float32),
+            discount=np.where(terminal, 0, self._gamma ** (last + 1)).astype(np.float32),
+            next_state=next_state,
+        )
+
+    def save(self) -> dict[str, Any]:
+        size = min(self.steps, self._capacity)
+        return {
+            "steps": self.steps,
+            "episodes": self.episodes,
+            "records": self._records[:size],
+            "frames": self._frames.save(size),
+            "newest_frame": self._newest_frame,
+            "cut_steps": np.array(list(self._last_frames), np.int64),
+            "last_frames": list(self._last_frames.values()),
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.steps, self.episodes = saved["steps"], saved["episodes"]
+        self._records[: len(saved["records"])] = saved["records"]
+        self._frames.restore(saved["frames"])
+        self._newest_frame = saved["newest_frame"]
+        self._last_frames = dict(
+            zip(saved["cut_steps"].tolist(), saved["last_frames"], strict=True)
+        )
+
+    def _stacks(self, newest: np.ndarray, ages: np.ndarray) -> np.ndarray:
+        back = np.arange(self._history)[::-1]
+        steps = newest[:, None] - back
+        exists = (back <= ages[:, None]) & (steps < self.steps)
+        return self._frames.stacks(np.where(exists, steps, BLANK))
+
+    def _frame_after(self, step: int) -> np.ndarray:
+        newest = self._newest_frame
+        if step == self.steps - 1:
+            return newest
+        return np.ndarray(newest.shape, newest.dtype, lz4.block.decompress(self._last_frames[step]))

@@ -1,0 +1,1 @@
+"""A training run: its folder, checkpoints, logs and progress."""

@@ -1,0 +1,93 @@
+"""The file format of checkpoints and weights: a tree of plain data in an uncompressed zip.
+
+A tree is a dict of JSON scalars, arrays, bytes, lists of bytes and further trees. `tree.json`
+mirrors it, with `[kind]` in place of each value that has a member of its own. Nothing is pickled,
+the zip's checksums reveal damage, and frames stream in and out without a second copy in memory.
+"""
+
+import contextlib
+import io
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from testbed.errors import UserError
+
+Tree = dict[str, Any]
+
+_BUFFER_BYTES = 1 << 20
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is whole and on the disk."""
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: Path, tree: Tree) -> None:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("tree.json", json.dumps(_write(archive, "", tree), indent=1))
+
+
+def read(path: Path, *keys: str) -> Tree:
+    """The stored tree, or only the given keys of it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            outline = json.loads(archive.read("tree.json"))
+            return {key: _read(archive, key, outline[key]) for key in keys or outline}
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+        raise UserError(
+            f"{path} is damaged ({error}). Restore it from a copy, or move it away to use the "
+            "checkpoint before it."
+        ) from error
+
+
+def _write(archive: zipfile.ZipFile, name: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: _write(archive, f"{name}/{key}".lstrip("/"), item) for key, item in value.items()
+        }
+    if isinstance(value, np.ndarray):
+        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array(member, value, allow_pickle=False)
+        return ["array"]
+    if isinstance(value, bytes):
+        archive.writestr(f"{name}.bin", value)
+        return ["bytes"]
+    if isinstance(value, list):
+        _write(archive, f"{name}.sizes", np.fromiter(map(len, value), np.int64))
+        unbuffered: Any = archive.open(f"{name}.bin", "w", force_zip64=True)
+        with io.BufferedWriter(unbuffered, _BUFFER_BYTES) as member:
+            member.writelines(value)
+        return ["list of bytes"]
+    return value
+
+
+def _read(archive: zipfile.ZipFile, name: str, outline: Any) -> Any:
+    match outline:
+        case dict():
+            return {key: _read(archive, f"{name}/{key}", item) for key, item in outline.items()}
+        case ["array"]:
+            with archive.open(f"{name}.npy") as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+        case ["bytes"]:
+            return archive.read(f"{name}.bin")
+        case ["list of bytes"]:
+            sizes = _read(archive, f"{name}.sizes", ["array"])
+            unbuffered: Any = archive.open(f"{name}.bin")
+            with io.BufferedReader(unbuffered, _BUFFER_BYTES) as member:
+                return [member.read(size) for size in sizes.tolist()]
+    return outline

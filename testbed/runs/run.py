@@ -1,0 +1,243 @@
+"""Everything that happens between two training steps: logs, evaluations, checkpoints, stopping."""
+
+import contextlib
+import math
+import typing
+from collections.abc import Iterator
+from typing import Any, Self
+
+import filelock
+import numpy as np
+
+from testbed import evaluation
+from testbed.config import RunConfig
+from testbed.envs.environment import Transition
+from testbed.errors import UserError
+from testbed.runs import archive
+from testbed.runs.folder import RunFolder
+from testbed.runs.progress import Progress, say
+from testbed.runs.stopping import StopRequest
+
+_EPISODE_COLUMNS = ["frames", "steps", "score", "length_steps", "cut"]
+_EVALUATION_COLUMNS = [
+    *("frames", "steps", "mean", "std", "min", "max", "episodes", "episodes_cut"),
+    *("best", "epsilon", "protocol"),
+]
+_STEPS_PER_SUMMARY = 1_000
+
+
+class Stateful(typing.Protocol):
+    def save(self) -> archive.Tree: ...
+    def restore(self, saved: archive.Tree) -> None: ...
+
+
+class Learner(Stateful, evaluation.Policy, typing.Protocol):
+    graph: Any
+    diagnostic_names: tuple[str, ...]
+
+    def weights(self) -> archive.Tree:
+        """What acting needs. `save` holds these too, under the same names."""
+
+    def diagnostics(self) -> dict[str, float]:
+        """Figures to record beside each evaluation."""
+
+
+class _Interrupted(Exception):
+    """Abandons an evaluation. It is still due after a resume, and plays the same games then."""
+
+
+class Run:
+    """Holds a run's folder while the block lasts. See any paper's train.py for its use."""
+
+    def __init__(self, config: RunConfig) -> None:
+        self.config = config
+        self.folder = RunFolder(str(config.run_dir))
+        self._resources = contextlib.ExitStack()
+        self._steps = 0
+        self._evaluated_at_steps = 0
+        self._between_games = True
+        self._best: archive.Tree | None = None
+
+    def __enter__(self) -> Self:
+        self.folder.check_can_hold(self.config)
+        self.folder.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._resources.enter_context(filelock.FileLock(self.folder.lock_file, timeout=0))
+        except filelock.Timeout:
+            raise UserError(
+                f"Another process is training in {self.folder.path}. Stop it, or give another --run-dir."
+            ) from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    @property
+    def frames(self) -> int:
+        """Frames are counted as the papers count them: steps times the action repeat."""
+        return self._steps * self.config.frames_per_step
+
+    def steps(self, agent: Learner, **parts: Stateful) -> Iterator[int]:
+        """Resumes the agent and the other parts, then yields the number of each step to play.
+
+        Steps count from 1. The caller plays each and `record`s its transition.
+        """
+        config = self.config
+        goal = min(
+            config.frames, math.inf if config.stop_at_frames is None else config.stop_at_frames
+        )
+        self._agent, self._parts = agent, {"agent": agent, **parts}
+        self._stop = self._resources.enter_context(StopRequest(config.max_minutes))
+        self._open(int(goal))
+
+        saved_at = self._milestones()
+        with contextlib.suppress(_Interrupted):
+            self._evaluate_if_due()
+            while self.frames < goal and not self._stop:
+                self._steps += 1
+                yield self._steps
+                self._progress.update(self.frames)
+                if self._steps % _STEPS_PER_SUMMARY == 0:
+                    self._board.write_means(self.frames)
+                self._evaluate_if_due()
+                period = config.checkpoint_every_frames
+                if period and self.frames % period < config.frames_per_step:
+                    self._save()
+                    saved_at = self._milestones()
+        if saved_at != self._milestones():
+            self._save()
+
+        if self.frames >= config.frames and not self._evaluation_is_due():
+            say(
+                f"Finished at {self.frames:,} frames. To score it: python -m testbed evaluate {self.folder.path}"
+            )
+        else:
+            say(f"Paused and saved at {self.frames:,} frames. The same command continues.")
+
+    def record(self, transition: Transition) -> None:
+        self._between_games = transition.result is not None
+        if result := transition.result:
+            self._episodes.add({"frames": self.frames, "steps": self._steps, **result._asdict()})
+            self._progress.recent_scores.append(result.score)
+            scalars = {"train/score": result.score, "train/length_steps": result.length_steps}
+            self._board.write(self.frames, scalars)
+
+    def log(self, **scalars: float) -> None:
+        """Sends the scalars' running means to TensorBoard, and stops a run that has diverged."""
+        for name, value in scalars.items():
+            if not math.isfinite(value):
+                raise UserError(
+                    f"The {name} is {value} at step {self._steps:,}. The last checkpoint is kept. "
+                    "Check the environment's observations and rewards, or lower --learning-rate."
+                )
+            self._board.collect(f"train/{name}", value)
+
+    def _open(self, goal_frames: int) -> None:
+        from testbed.runs import logs  # Loads TensorFlow, which a refused folder need not wait for.
+
+        config, folder = self.config, self.folder
+        saved = self._restore()
+        folder.write_config(config)
+        folder.checkpoints_dir.mkdir(exist_ok=True)
+        self._write_best()
+
+        columns = [*_EVALUATION_COLUMNS, *self._agent.diagnostic_names]
+        sizes = saved.get("log_bytes", {"episodes": 0, "evaluations": 0})
+        self._episodes = logs.Table(folder.episodes_file, sizes["episodes"], _EPISODE_COLUMNS)
+        self._resources.callback(self._episodes.close)
+        self._evaluations = logs.Table(folder.evaluations_file, sizes["evaluations"], columns)
+        self._resources.callback(self._evaluations.close)
+        self._board = logs.Board(folder.path, self._agent.graph, self.frames)
+        self._resources.callback(self._board.close)
+
+        start = f"Resuming at {self.frames:,} frames" if saved else "Starting"
+        say(f"{start}: {self._title()}, {config.kernels} kernels, in {folder.path}")
+        self._progress = Progress(self.frames, goal_frames, saved.get("recent_scores", ()))
+        self._resources.callback(self._progress.close)
+
+    def _title(self) -> str:
+        config = self.config
+        return (
+            f"{config.package} ({config.preset}) on {config.game or config.env}, seed {config.seed}"
+        )
+
+    def _milestones(self) -> tuple[int, int]:
+        return self._steps, self._evaluated_at_steps
+
+    def _evaluation_is_due(self) -> bool:
+        config = self.config
+        since = (self._steps - self._evaluated_at_steps) * config.frames_per_step
+        may_pause = not config.protocol.finish_episodes or self._between_games
+        return 0 < config.eval_every_frames <= since and (may_pause or self.frames >= config.frames)
+
+    def _evaluate_if_due(self) -> None:
+        if not self._evaluation_is_due():
+            return
+
+        def on_step() -> None:
+            if self._stop:
+                raise _Interrupted
+            self._progress.update(self.frames, evaluating=True)
+
+        trial = evaluation.Trial.periodic(self.config.protocol)
+        results = evaluation.play(
+            self._agent, self.config, trial, f"evaluation {self._steps}", on_step
+        )
+        summary, diagnostics = (
+            evaluation.summarise(results, self.config, trial),
+            self._agent.diagnostics(),
+        )
+        mean = summary["mean"]
+        is_best = mean is not None and (self._best is None or mean > self._best["score"])
+        if is_best:
+            self._best = {"score": mean, "frames": self.frames, "agent": self._agent.weights()}
+            self._write_best()
+        self._evaluated_at_steps = self._steps
+
+        where = {"frames": self.frames, "steps": self._steps}
+        self._evaluations.add(where | summary | {"best": is_best} | diagnostics)
+        scalars = diagnostics if mean is None else diagnostics | {"score": mean}
+        self._board.write(self.frames, {f"evaluation/{name}": x for name, x in scalars.items()})
+        outcome = "no game finished" if mean is None else f"{mean:.2f} over {len(results)} games"
+        say(f"Evaluation at {self.frames:,} frames: {outcome}{', the best so far' * is_best}")
+
+    def _write_best(self) -> None:
+        if self._best is None:
+            self.folder.best_file.unlink(missing_ok=True)
+        else:
+            archive.write(self.folder.best_file, self._best)
+
+    def _save(self) -> None:
+        from testbed.runs import curve  # Slow to import.
+
+        run = {
+            "evaluated_at_steps": self._evaluated_at_steps,
+            "between_games": self._between_games,
+            "best": self._best,
+            "recent_scores": np.array(self._progress.recent_scores, float),
+            "log_bytes": {
+                "episodes": self._episodes.sync(),
+                "evaluations": self._evaluations.sync(),
+            },
+        }
+        parts = {name: part.save() for name, part in self._parts.items()}
+        self.folder.write_checkpoint(self._steps, {"frames": self.frames, "run": run, **parts})
+        self._board.write_means(self.frames)
+        curve.draw(self.folder, self._title())
+
+    def _restore(self) -> archive.Tree:
+        """Loads the latest checkpoint, if there is one, and returns the run's own part of it."""
+        checkpoints = self.folder.checkpoints()
+        if not checkpoints:
+            return {}
+        saved = archive.read(checkpoints[-1])
+        for name, part in self._parts.items():
+            part.restore(saved[name])
+        run: archive.Tree = saved["run"]
+        self._steps = saved["frames"] // self.config.frames_per_step
+        self._evaluated_at_steps, self._between_games = (
+            run["evaluated_at_steps"],
+            run["between_games"],
+        )
+        self._best = run["best"]
+        return run
