@@ -1,0 +1,52 @@
+# Each target does the set-up that it needs, in .venv. Pass flags as: make train ARGS="--game breakout"
+PYTHON ?= python3
+NVCC ?= nvcc
+BIN := .venv/bin
+export TF_CPP_MIN_LOG_LEVEL ?= 3
+
+.PHONY: train test test-slow lint setup legacy benchmark check-cuda
+
+train: .venv/.installed
+	$(BIN)/python -m dqn_nature.train $(ARGS)
+
+test: setup
+	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+
+test-slow: setup
+	$(BIN)/python -m pytest -m slow $(ARGS)
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+setup: .venv/.installed
+	$(BIN)/python -m custom_ops
+
+# The original gym and atari-py. atari-py compiles from source, with cmake and zlib's headers.
+legacy: .venv/.installed
+	$(BIN)/pip install --quiet --no-build-isolation --editable '.[legacy]'
+
+# The peer has an environment of its own, outside the checkout.
+PEERS ?= $(HOME)/.cache/atari-papers/peers
+benchmark: setup $(PEERS)/.installed
+	$(BIN)/python benchmarks/dqn_speed.py --peer-python $(PEERS)/bin/python $(ARGS)
+
+# Needs only nvcc and a GPU: no Python, no TensorFlow.
+check-cuda:
+	mkdir -p build
+	$(NVCC) -std=c++17 -O2 -arch=all-major -o build/check-cuda \
+		custom_ops/cc/rmsprop_graves.cu custom_ops/cc/rmsprop_graves_check.cu
+	build/check-cuda
+
+# Without isolation, or pip would install TensorFlow a second time only to run setup.py.
+.venv/.installed: pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip 'setuptools>=77'
+	$(BIN)/pip install --no-build-isolation --editable '.[dev]'
+	touch $@
+
+$(PEERS)/.installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --requirement $<
+	touch $@

@@ -1,0 +1,124 @@
+"""The agent's graph, and the calls that run it."""
+
+import functools
+from typing import Self
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from custom_ops import PlainRMSPropOptimizer, RMSPropGravesOptimizer
+from dqn_nature import loss
+from dqn_nature.config import Config
+from dqn_nature.network import q_network
+from testbed import evaluation, graphs
+from testbed.envs.game import Spec
+from testbed.replay.memory import Batch
+
+
+class Agent:
+    """An online and a target Q-network, in `graph` or in a graph of their own."""
+
+    diagnostic_names: tuple[str, ...] = ("average_max_q",)
+
+    def __init__(self, config: Config, spec: Spec, graph: tf.Graph | None = None) -> None:
+        self.graph = graph or tf.Graph()
+        self._config, self._spec = config, spec
+        with graphs.building(self.graph, config):
+            others = len(tf.global_variables())
+            self._build()
+            self._variables = tf.global_variables()[others:]
+            initialize = tf.variables_initializer(self._variables)
+        self.session = graphs.make_session(self.graph)
+        self.session.run(initialize)
+        if config.initial_target_copy:
+            self.copy_to_target()
+
+    def _build(self) -> None:
+        config, spec = self._config, self._spec
+        self._batch = batch = Batch(
+            state=tf.placeholder(spec.dtype, [None, *spec.state_shape], "state"),
+            action=tf.placeholder(tf.int32, [None], "action"),
+            reward=tf.placeholder(tf.float32, [None], "reward"),
+            discount=tf.placeholder(tf.float32, [None], "discount"),
+            next_state=tf.placeholder(spec.dtype, [None, *spec.state_shape], "next_state"),
+        )
+
+        self._q = q_network(batch.state, spec.num_actions, config, "online")
+        next_q = q_network(batch.next_state, spec.num_actions, config, "target")
+        self._online = tf.trainable_variables("online/")
+        pairs = zip(tf.trainable_variables("target/"), self._online, strict=True)
+        self._copy = tf.group([target.assign(online, read_value=False) for target, online in pairs])
+
+        if config.double_q:
+            next_online_q = q_network(batch.next_state, spec.num_actions, config, "online")
+            y = loss.double_q_target(batch.reward, batch.discount, next_q, next_online_q)
+        else:
+            y = loss.q_target(batch.reward, batch.discount, next_q)
+        error = y - loss.value_of(self._q, batch.action)
+        losses = loss.huber(error) if config.loss == "huber" else loss.squared(error)
+        # The authors' code sums. A mean would shrink the gradients against the optimizer's epsilon.
+        self._loss = (
+            tf.reduce_sum(losses) if config.loss_reduction == "sum" else tf.reduce_mean(losses)
+        )
+
+        gradients = tf.gradients(self._loss, self._online)
+        self._update = _optimizer(config).apply_gradients(zip(gradients, self._online, strict=True))
+
+    def q_values(self, states: np.ndarray) -> np.ndarray:
+        """[B, *state shape] to [B, actions], by the online network."""
+        return np.asarray(self.session.run(self._q, {self._batch.state: states}))
+
+    def act(self, state: np.ndarray, epsilon: float, random: np.random.Generator) -> int:
+        """The epsilon-greedy action. Ties are broken at random, as in the authors' code."""
+        if random.random() < epsilon:
+            return int(random.integers(self._spec.num_actions))
+        q = self.q_values(state[None])[0]
+        best = np.flatnonzero(~(q < q.max()))  # Never empty, even if the values are NaN.
+        return int(best[random.integers(len(best))])
+
+    def update(self, batch: Batch) -> float:
+        """Takes one gradient step, and returns the loss before it."""
+        value, _ = self.session.run(
+            [self._loss, self._update], dict(zip(self._batch, batch, strict=True))
+        )
+        return float(value)
+
+    def copy_to_target(self) -> None:
+        self.session.run(self._copy)
+
+    def diagnostics(self) -> dict[str, float]:
+        """The average of max_a Q(s, a) over held-out states: Figure 2, c and d."""
+        return {"average_max_q": float(self.q_values(self._held_out).max(axis=1).mean())}
+
+    @functools.cached_property
+    def _held_out(self) -> np.ndarray:
+        return evaluation.held_out_states(self._config, self._config.held_out_states)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """The online network's variables, by name."""
+        return graphs.read_variables(self.session, self._online)
+
+    def load_weights(self, weights: dict[str, np.ndarray]) -> None:
+        graphs.write_variables(self.session, self._online, weights)
+
+    def save(self) -> dict[str, np.ndarray]:
+        """Both networks and the optimizer's slots, by name."""
+        return graphs.read_variables(self.session, self._variables)
+
+    def restore(self, saved: dict[str, np.ndarray]) -> None:
+        graphs.write_variables(self.session, self._variables, saved)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.session.close()
+
+
+def _optimizer(config: Config) -> tf.train.Optimizer:
+    rule = (config.learning_rate, config.decay, config.momentum, config.optimizer_epsilon)
+    if config.optimizer == "rmsprop":
+        return PlainRMSPropOptimizer(*rule, initial_mean_square=config.initial_mean_square)
+    return RMSPropGravesOptimizer(
+        *rule, initial_mean_square=config.initial_mean_square, initial_mean=config.initial_mean
+    )

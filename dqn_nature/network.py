@@ -1,0 +1,66 @@
+"""The Q-network (Mnih et al. 2015, Figure 1 and Methods, "Model architecture")."""
+
+import math
+
+import tensorflow.compat.v1 as tf
+
+import custom_ops
+from dqn_nature.config import Config
+from testbed.graphs import uniform_variable
+
+CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # filters, kernel size, stride
+PADDINGS: dict[str, tuple[custom_ops.Padding, ...]] = {
+    "valid": ("VALID", "VALID", "VALID"),  # Maps of 20, 9 and 7 pixels.
+    "lua": (1, "VALID", "VALID"),  # The same, shifted by a pixel.
+    "same": ("SAME", "SAME", "SAME"),  # Maps of 21, 11 and 11.
+}
+
+
+def q_network(state: tf.Tensor, num_actions: int, config: Config, scope: str) -> tf.Tensor:
+    """Q(s, a) for every action a. Calls with the same scope share their variables.
+
+    Args:
+        state: [B, 84, 84, 4] uint8, which the first layer reads as state / 255, or [B, N, 1]
+            float32 for vector observations, which skip the convolutions.
+
+    Returns:
+        [B, num_actions].
+    """
+    with tf.variable_scope(scope, reuse=tf.AUTO_REUSE):
+        x = state
+        if state.shape.rank == 4:
+            layers = zip(CONVOLUTIONS, PADDINGS[config.padding], strict=True)
+            for number, ((filters, size, stride), padding) in enumerate(layers, start=1):
+                with tf.variable_scope(f"conv{number}"):
+                    weights, bias = _parameters([size, size, _width(x), filters], filters, config)
+                    x = custom_ops.conv2d(
+                        x, weights, bias, stride=stride, padding=padding, relu=True
+                    )
+
+        x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
+        for number, units in enumerate(config.hidden_units, start=1):
+            with tf.variable_scope(f"dense{number}"):
+                weights, bias = _parameters([_width(x), units], units, config)
+                x = custom_ops.dense(x, weights, bias, relu=True)
+
+        with tf.variable_scope("output"):
+            biases = 1 if config.shared_bias else num_actions
+            weights, bias = _parameters([_width(x), num_actions], biases, config)
+            return custom_ops.dense(x, weights, tf.broadcast_to(bias, [num_actions]))
+
+
+def _width(x: tf.Tensor) -> int:
+    return int(x.shape[-1])
+
+
+def _parameters(shape: list[int], biases: int, config: Config) -> tuple[tf.Variable, tf.Variable]:
+    """A layer's weights, of shape [*kernel, inputs, outputs], and its bias."""
+    fan_in, fan_out = math.prod(shape[:-1]), math.prod(shape[:-2]) * shape[-1]
+    if config.initializer == "torch":
+        weights_bound = bias_bound = 1 / math.sqrt(fan_in)
+    else:
+        weights_bound, bias_bound = math.sqrt(6 / (fan_in + fan_out)), 0.0
+    return (
+        uniform_variable("weights", shape, weights_bound, config.seed),
+        uniform_variable("bias", [biases], bias_bound, config.seed),
+    )
