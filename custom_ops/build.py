@@ -55,7 +55,8 @@ def library_name(cuda: bool) -> str:
     options = [flag for flag in tf.sysconfig.get_compile_flags() if not flag.startswith("-I")]
     system = (platform.system(), platform.machine(), platform.libc_ver())
     digest = hashlib.sha256(repr((tf.version.GIT_VERSION, options, system)).encode())
-    for source in [Path(__file__), *sorted(SOURCES.glob("*.[ch]*"))]:
+    digest.update(repr((INSTRUCTION_SETS, ARITHMETIC_FLAGS)).encode())
+    for source in sorted(SOURCES.glob("*.[ch]*")):
         digest.update(source.read_bytes())
     device = "cuda" if cuda else "cpu"
     return f"ops-tf{tf.__version__}-{device}-{digest.hexdigest()[:16]}.so"

@@ -37,6 +37,7 @@ def use_kernels(kernels: Kernels, instruction_set: str = "") -> Iterator[None]:
 
 def instruction_sets() -> list[str]:
     """The instruction sets that this CPU can run the tuned kernels on, narrowest first."""
+    compiled_ops()  # TensorFlow must be the first to open the library, or it finds no ops in it.
     supports = ctypes.CDLL(str(build.ensure_library())).custom_ops_cpu_supports
     supports.restype = ctypes.c_bool
     return [name for name in build.INSTRUCTION_SETS if supports(name.encode())]

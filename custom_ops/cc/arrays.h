@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "kernels.h"
@@ -11,6 +12,18 @@
 namespace custom_ops::INSTRUCTION_SET {
 
 inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+constexpr int64_t kFloatsPerCacheLine = 16;
+
+// `total` things in `count` parts whose sizes differ by at most one, and are at most `largest`.
+struct Parts {
+  Parts(int64_t total, int64_t largest) : total(total), count(CeilDiv(total, largest)) {}
+  int64_t begin(int64_t part) const { return total * part / count; }
+  int64_t size(int64_t part) const { return begin(part + 1) - begin(part); }
+  int64_t max_size() const { return CeilDiv(total, count); }
+
+  int64_t total, count;
+};
 
 // Uninitialised floats that start on a cache line.
 class Scratch {
@@ -34,6 +47,56 @@ inline Offsets Strided(int64_t count, int64_t stride) {
   for (int64_t i = 0; i < count; ++i) offsets[i] = i * stride;
   return offsets;
 }
+
+// The columns of a matrix that hold anything but zeros.
+//
+// Over half of a ReLU's outputs are zero, and game screens are so alike that those are mostly the
+// same ones across a batch. Leaving them out of a sum saves the time and changes nothing.
+class Active {
+ public:
+  static constexpr int64_t kSpare = 16;  // `List` may write this far past its list.
+
+  Active(int64_t rows, int64_t columns, const float* matrix, int64_t stride)
+      : columns_(columns + kSpare), before_(columns + 1) {
+    int32_t* __restrict before = before_.data();
+    int32_t* __restrict found = columns_.data();
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) before[j] |= matrix[i * stride + j] != 0;
+    }
+    int32_t count = 0;
+    for (int64_t j = 0; j < columns; ++j) {
+      const int32_t active = before[j];
+      before[j] = count;
+      found[count] = j;
+      count += active;
+    }
+    before[columns] = count;
+  }
+
+  // How many lie in [begin, end).
+  int64_t Count(int64_t begin, int64_t end) const { return before_[end] - before_[begin]; }
+
+  // Lists those in [begin, end) as a product's depth, and returns their number. Column begin + i
+  // is at a_first + i in A, and goes with row b_first + i of B.
+  int64_t List(int64_t begin, int64_t end, int64_t a_first, int64_t b_first, int64_t b_stride,
+               int64_t* __restrict a_depth, int64_t* __restrict b_depth) const {
+    const int32_t* found = columns_.data() + before_[begin];
+    const int64_t count = Count(begin, end);
+    // Lists are short, so whole blocks are written: a loop over the odd ones would cost the most.
+    for (int64_t block = 0; block < count; block += kSpare) {
+#pragma omp simd
+      for (int64_t k = 0; k < kSpare; ++k) {
+        const int64_t i = found[block + k] - begin;
+        a_depth[block + k] = a_first + i;
+        b_depth[block + k] = (b_first + i) * b_stride;
+      }
+    }
+    return count;
+  }
+
+ private:
+  std::vector<int32_t> columns_, before_;  // The active ones in order; how many precede each column.
+};
 
 // to[j][i] = from[i][j] for i < rows and j < columns.
 inline void Transpose(int64_t rows, int64_t columns, const float* from, int64_t from_stride,

@@ -1,7 +1,7 @@
 // The one matrix product behind both layers and all their gradients.
 //
-// A is read through two tables of offsets, and C's rows are found through a third. A convolution's
-// patches, and the transpose of anything, are then just other tables: nothing is unfolded in memory.
+// Its operands are read through tables of offsets. A convolution's patches, a transpose, and a sum
+// without its zero terms are then just other tables: nothing is unfolded or packed in memory.
 #pragma once
 
 #include <algorithm>
@@ -29,31 +29,37 @@ inline const Vector& At(const float* address) { return *reinterpret_cast<const V
 inline Vector& At(float* address) { return *reinterpret_cast<Vector*>(address); }
 
 // C[i][j] = sum over k of A[i][k] B[k][j], where
-//   A[i][k] = a[a_rows[i] + a_depth[k]],  B[k][j] = b[k * b_stride + j],  C[i][j] = c[c_rows[i] + j].
+//   A[i][k] = a[a_rows[i] + a_depth[k]],  B[k][j] = b[b_depth[k] + j],  C[i][j] = c[c_rows[i] + j].
 struct Product {
   int64_t rows, depth, columns;
   const float* a;
   const int64_t *a_rows, *a_depth;
   const float* b;
-  int64_t b_stride;
+  const int64_t* b_depth;
   float* c;
   const int64_t* c_rows;
 
-  bool accumulate = false;      // Add to C, whose rows may then overlap.
+  bool accumulate = false;      // Add to C.
   const float* bias = nullptr;  // [columns], added to every row
   bool relu = false;
+
   // Memory that the caller needs next, fetched into the cache while the multipliers are busy.
-  const float *upcoming = nullptr, *upcoming_end = nullptr;
+  // Each of the first `tiles` tiles fetches start[offsets[k]] for every k, and moves `start` on.
+  struct {
+    const float* start;
+    const int64_t* offsets;
+    int64_t step, tiles;
+  } upcoming = {};
 };
 
 // A tile of C stays in registers: three quarters of them, leaving the rest to A and B.
 // Each of its rows also takes a general register for a pointer, hence at most 8.
 constexpr int kTileVectors = kRegisters / 8;
-constexpr int TileRows(int vectors) { return std::min(8, 3 * kRegisters / 4 / vectors); }
-constexpr int kFloatsPerCacheLine = 16;
-constexpr int64_t kPanelFloats = 4096;  // Half of a 32 kB first-level cache.
+constexpr int TileRows(int64_t columns) {
+  return columns >= kTileVectors * kLanes ? 6 : 8;
+}
 
-// C's tile of Rows x Vectors from row `first` on, with B's rows end to end.
+// C's tile of Rows x Vectors from row `first` on.
 template <int Rows, int Vectors, bool Prefetch>
 void MultiplyTile(const Product& p, int64_t first) {
   const float* a[Rows];
@@ -61,21 +67,21 @@ void MultiplyTile(const Product& p, int64_t first) {
 #pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
     a[i] = p.a + p.a_rows[first + i];
+    asm("" : "+r"(a[i]));  // Or the compiler adds up each address anew in the loop below.
 #pragma GCC unroll 4
     for (int j = 0; j < Vectors; ++j) sum[i][j] = p.bias ? At(p.bias + j * kLanes) : Vector{};
   }
 
-  const float* b = p.b;
-  const float* upcoming = p.upcoming;
-  for (const int64_t *k = p.a_depth, *end = k + p.depth; k != end; ++k, b += Vectors * kLanes) {
+#pragma GCC unroll 2
+  for (int64_t k = 0; k < p.depth; ++k) {
     if constexpr (Prefetch) {
-      __builtin_prefetch(upcoming, /*write=*/0, /*into the second-level cache*/ 2);
-      upcoming += kFloatsPerCacheLine;
+      __builtin_prefetch(p.upcoming.start + p.upcoming.offsets[k], /*write=*/0, /*locality=*/2);
     }
+    const float* b = p.b + p.b_depth[k];
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) sum[i][j] += a[i][*k] * At(b + j * kLanes);
+      for (int j = 0; j < Vectors; ++j) sum[i][j] += a[i][p.a_depth[k]] * At(b + j * kLanes);
     }
   }
 
@@ -97,46 +103,17 @@ void MultiplyTile(const Product& p, int64_t first) {
 template <int Rows, int Vectors>
 void MultiplyRows(Product& p, int64_t first) {
   for (; first + Rows <= p.rows; first += Rows) {
-    if (p.upcoming < p.upcoming_end) {
+    if (p.upcoming.tiles > 0) {
       MultiplyTile<Rows, Vectors, true>(p, first);
-      p.upcoming += std::min(p.depth * kFloatsPerCacheLine, p.upcoming_end - p.upcoming);
+      p.upcoming.start += p.upcoming.step;
+      --p.upcoming.tiles;
     } else {
       MultiplyTile<Rows, Vectors, false>(p, first);
     }
   }
-  if constexpr (Rows > 1) MultiplyRows<Rows - 1, Vectors>(p, first);
-}
-
-// The columns of C that one tile spans. Consumes them: `p` is left describing the rest.
-template <int Vectors>
-void MultiplyPanel(Product& p) {
-  constexpr int64_t kWidth = Vectors * kLanes, kDepth = kPanelFloats / kWidth;
-  Product part = p;
-  if (p.b_stride == kWidth) {
-    MultiplyRows<TileRows(Vectors), Vectors>(part, 0);
-  } else {
-    // Rows of B a power of two apart would evict each other from the cache, so gather them.
-    alignas(64) float panel[kPanelFloats];
-    part.b = panel;
-    for (int64_t first = 0; first < p.depth; first += kDepth) {
-      part.depth = std::min(kDepth, p.depth - first);
-      part.a_depth = p.a_depth + first;
-      part.relu = p.relu && first + part.depth == p.depth;
-      for (int64_t k = 0; k < part.depth; ++k) {
-        for (int64_t j = 0; j < kWidth; j += kLanes) {
-          At(panel + k * kWidth + j) = At(p.b + (first + k) * p.b_stride + j);
-        }
-      }
-      MultiplyRows<TileRows(Vectors), Vectors>(part, 0);
-      part.accumulate = true;
-      part.bias = nullptr;
-    }
+  if constexpr (Rows > 1) {
+    if (first < p.rows) MultiplyRows<Rows - 1, Vectors>(p, first);
   }
-  p.upcoming = part.upcoming;
-  p.columns -= kWidth;
-  p.b += kWidth;
-  p.c += kWidth;
-  if (p.bias) p.bias += kWidth;
 }
 
 // Fewer columns than one vector: multiply a zero-padded copy, and keep the columns that exist.
@@ -144,11 +121,14 @@ inline void MultiplyRemainder(const Product& p) {
   Scratch b(p.depth * kLanes), c(p.rows * kLanes);
   for (int64_t k = 0; k < p.depth; ++k) {
     At(b + k * kLanes) = Vector{};
-    std::copy_n(p.b + k * p.b_stride, p.columns, b + k * kLanes);
+    std::copy_n(p.b + p.b_depth[k], p.columns, b + k * kLanes);
   }
-  const Offsets c_rows = Strided(p.rows, kLanes);
-  Product padded{p.rows, p.depth, kLanes, p.a, p.a_rows, p.a_depth, b, kLanes, c, c_rows.data()};
-  MultiplyPanel<1>(padded);
+  const Offsets packed = Strided(std::max(p.rows, p.depth), kLanes);
+  Product padded{p.rows, p.depth, kLanes,
+                 p.a, p.a_rows, p.a_depth,
+                 b, packed.data(),
+                 c, packed.data()};
+  MultiplyRows<TileRows(kLanes), 1>(padded, 0);
   for (int64_t i = 0; i < p.rows; ++i) {
     float* row = p.c + p.c_rows[i];
     for (int64_t j = 0; j < p.columns; ++j) {
@@ -160,7 +140,11 @@ inline void MultiplyRemainder(const Product& p) {
 
 template <int Vectors = kTileVectors>
 void Multiply(Product p) {
-  while (p.columns >= Vectors * kLanes) MultiplyPanel<Vectors>(p);
+  constexpr int64_t kWidth = Vectors * kLanes;
+  for (; p.columns >= kWidth; p.columns -= kWidth, p.b += kWidth, p.c += kWidth) {
+    MultiplyRows<TileRows(kWidth), Vectors>(p, 0);
+    if (p.bias) p.bias += kWidth;
+  }
   if constexpr (Vectors > 1) {
     Multiply<Vectors / 2>(p);
   } else if (p.columns > 0) {
