@@ -142,5 +142,5 @@ def _run(command: list[str]) -> None:
         )
         raise BuildError(
             f"{shlex.join(command)}\n{result.stderr[-4000:]}\n"
-            f"The compiler failed on the ops, with the command and output above.{cuda} {WITHOUT_OPS}"
+            f"The compiler failed on the ops, as shown above.{cuda} {WITHOUT_OPS}"
         )

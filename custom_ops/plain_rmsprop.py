@@ -4,7 +4,7 @@ import tensorflow.compat.v1 as tf
 
 
 class PlainRMSPropOptimizer(tf.train.RMSPropOptimizer):  # type: ignore[misc]
-    """`RMSPropGravesOptimizer` without m. TensorFlow would start n at 1, whatever the gradients' size."""
+    """`RMSPropGravesOptimizer` without m. TensorFlow alone would start n at 1."""
 
     def __init__(
         self,

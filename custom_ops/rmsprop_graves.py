@@ -23,7 +23,7 @@ class RMSPropGravesOptimizer(tf.train.Optimizer):  # type: ignore[misc]
     centred RMSProp, n starts at 0, and n - m^2 is kept from rounding to less than 0.
 
     Args:
-        learning_rate: a number, a scalar tensor or a function that returns one, like the next three.
+        learning_rate: a number, a scalar tensor or a function giving one, like the next three.
         decay: of both running means.
         momentum: the share of the previous step that is added to this one.
         epsilon: added inside the root.

@@ -20,16 +20,16 @@ struct Parts {
   Parts(int64_t total, int64_t largest) : total(total), count(CeilDiv(total, largest)) {}
   int64_t begin(int64_t part) const { return total * part / count; }
   int64_t size(int64_t part) const { return begin(part + 1) - begin(part); }
-  int64_t max_size() const { return CeilDiv(total, count); }
 
   int64_t total, count;
 };
 
-// Uninitialised floats that start on a cache line.
+// Floats that start on a cache line, and are uninitialised unless a value is given.
 class Scratch {
  public:
   explicit Scratch(int64_t size)
       : data_(static_cast<float*>(operator new(size * sizeof(float), kCacheLine))) {}
+  Scratch(int64_t size, float value) : Scratch(size) { std::fill_n(data_, size, value); }
   Scratch(const Scratch&) = delete;
   ~Scratch() { operator delete(data_, kCacheLine); }
   operator float*() const { return data_; }
@@ -73,15 +73,12 @@ class Active {
     before[columns] = count;
   }
 
-  // How many lie in [begin, end).
-  int64_t Count(int64_t begin, int64_t end) const { return before_[end] - before_[begin]; }
-
   // Lists those in [begin, end) as a product's depth, and returns their number. Column begin + i
   // is at a_first + i in A, and goes with row b_first + i of B.
   int64_t List(int64_t begin, int64_t end, int64_t a_first, int64_t b_first, int64_t b_stride,
                int64_t* __restrict a_depth, int64_t* __restrict b_depth) const {
     const int32_t* found = columns_.data() + before_[begin];
-    const int64_t count = Count(begin, end);
+    const int64_t count = before_[end] - before_[begin];
     // Lists are short, so whole blocks are written: a loop over the odd ones would cost the most.
     for (int64_t block = 0; block < count; block += kSpare) {
 #pragma omp simd
@@ -117,18 +114,15 @@ inline void AddRows(int64_t count, int64_t size, const float* rows, float* __res
   }
 }
 
-// The gradient ahead of the ReLU, for `size` outputs from `first` on.
-inline void BeforeRelu(const Backward& backward, bool relu, int64_t first, int64_t size,
-                       float* __restrict delta) {
+// Adds the gradient ahead of the ReLU, for `size` outputs from `first` on, to `delta`.
+inline void AddBeforeRelu(const Backward& backward, bool relu, int64_t first, int64_t size,
+                          float* __restrict delta) {
   const float* output = backward.output + first;
   const float* gradient = backward.output_gradient + first;
-  if (!relu) {
-    std::copy_n(gradient, size, delta);
-    return;
-  }
+  if (!relu) return AddRows(1, size, gradient, delta);
   for (int64_t i = 0; i < size; ++i) {
     const float value = gradient[i];
-    delta[i] = output[i] > 0 ? value : 0;
+    delta[i] += output[i] > 0 ? value : 0;
   }
 }
 

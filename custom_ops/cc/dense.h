@@ -84,9 +84,8 @@ inline void DenseForward(const Dense& dense, const float* bias, float* output,
 
 inline void DenseBackward(const Dense& dense, const Backward& backward, const ForEach& for_each) {
   const int64_t lanes = CeilDiv(dense.batch, kLanes) * kLanes;  // The batch, in whole vectors.
-  Scratch delta(dense.batch * dense.units), transposed_delta(dense.units * lanes);
-  BeforeRelu(backward, dense.relu, 0, dense.batch * dense.units, delta);
-  std::fill_n(+transposed_delta, dense.units * lanes, 0.f);
+  Scratch delta(dense.batch * dense.units, 0.f), transposed_delta(dense.units * lanes, 0.f);
+  AddBeforeRelu(backward, dense.relu, 0, dense.batch * dense.units, delta);
   Transpose(dense.batch, dense.units, delta, dense.units, transposed_delta, lanes);
   std::fill_n(backward.bias_gradient, dense.units, 0.f);
   AddRows(dense.batch, dense.units, delta, backward.bias_gradient);

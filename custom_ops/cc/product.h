@@ -1,7 +1,7 @@
 // The one matrix product behind both layers and all their gradients.
 //
-// Its operands are read through tables of offsets. A convolution's patches, a transpose, and a sum
-// without its zero terms are then just other tables: nothing is unfolded or packed in memory.
+// Its operands are read through tables of offsets. A transpose, or a sum without its zero terms,
+// is then just another table: nothing is moved in memory.
 #pragma once
 
 #include <algorithm>
