@@ -1,4 +1,4 @@
-"""Hyperparameters. Where the paper and its authors' Lua code disagree, the default is the code's."""
+"""Hyperparameters. Where the paper and its authors' Lua code disagree, we follow the code."""
 
 import dataclasses
 from typing import Literal
@@ -139,16 +139,16 @@ DOPAMINE = Config(
 CONTROL = Config(
     preset="control",
     protocol=protocols.CONTROL,
-    frames=60_000,
+    frames=50_000,
     eval_every_frames=2_500,
     checkpoint_every_frames=20_000,
     hidden_units=(128, 128),
     double_q=True,
-    learning_rate=5e-4,
-    replay_capacity=60_000,
+    learning_rate=1e-3,
+    replay_capacity=50_000,
     batch_size=64,
     warmup_steps=1_000,
-    update_every_steps=1,
+    update_every_steps=2,
     target_update_steps=250,
     final_epsilon=0.05,
     epsilon_decay_steps=10_000,

@@ -1,4 +1,4 @@
-"""The Q-learning loss (Mnih et al. 2015, Algorithm 1 and Methods). B is the batch, A the actions."""
+"""The Q-learning loss (Mnih et al. 2015, Algorithm 1 and Methods). B: batch, A: actions."""
 
 import tensorflow.compat.v1 as tf
 
@@ -35,7 +35,7 @@ def double_q_target(
 
 
 def huber(error: tf.Tensor) -> tf.Tensor:
-    """The loss whose slope is the error clipped to [-1, 1] (Methods, "Training algorithm"). [B] to [B].
+    """The loss whose slope is the error clipped to [-1, 1] (Methods). [B] to [B].
 
     Clipping the error inside a squared loss is not the same: that zeroes the slope of large errors.
     """
@@ -46,5 +46,5 @@ def huber(error: tf.Tensor) -> tf.Tensor:
 
 
 def squared(error: tf.Tensor) -> tf.Tensor:
-    """The loss without error clipping, halved so that it equals `huber` for small errors. [B] to [B]."""
+    """The loss without error clipping, halved to equal `huber` for small errors. [B] to [B]."""
     return 0.5 * tf.square(error)

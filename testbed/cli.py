@@ -36,12 +36,15 @@ def main(
 ) -> None:
     """Trains the preset that the arguments name, or the first, with their flags laid over it."""
     with command():
-        named = _named_preset(presets, arguments)
-        config, dry_run = _parse(presets, named or next(iter(presets)), arguments)
-        # The user's environment may print, and standard output is for the JSON alone.
-        with contextlib.redirect_stdout(sys.stderr):
-            if config.env is not None and not named and _has_vector_observations(config):
-                config, dry_run = _parse(presets, "control", arguments)
+        named, env = _preset_and_env(presets, arguments)
+        preset = named or next(iter(presets))
+        if env is not None:
+            # Answer --help and wrong flags first. Values can be judged once the preset is known.
+            with contextlib.suppress(UserError):
+                _parse(presets, preset, arguments)
+            if _has_vector_observations(env):
+                preset = named or "control"
+        config, dry_run = _parse(presets, preset, arguments)
         config = config.resolved()
         if dry_run:
             print(json.dumps(dataclasses.asdict(config), indent=2))
@@ -49,16 +52,21 @@ def main(
             train(config)
 
 
-def _named_preset(presets: Mapping[str, Config], arguments: Sequence[str] | None) -> str | None:
+def _preset_and_env(
+    presets: Mapping[str, Config], arguments: Sequence[str] | None
+) -> tuple[str | None, str | None]:
+    """The two flags that decide the others' defaults."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--preset")
-    name: str | None = parser.parse_known_args(arguments)[0].preset
+    parser.add_argument("--preset", nargs="?")
+    parser.add_argument("--env", nargs="?")
+    known = parser.parse_known_args(arguments)[0]
+    name = known.preset
     if name is not None and name not in presets:
         raise UserError(
             f"There is no preset {name!r}.{did_you_mean(name, presets)} "
             f"The presets are {', '.join(presets)}."
         )
-    return name
+    return name, known.env
 
 
 def _parse(
@@ -81,8 +89,9 @@ def _parse(
     return parsed.config, parsed.dry_run
 
 
-def _has_vector_observations(config: RunConfig) -> bool:
+def _has_vector_observations(env: str) -> bool:
     from testbed.envs.gym_game import GymGame  # Slow to import.
 
-    with contextlib.closing(GymGame(str(config.env), config.protocol)) as game:
+    # The user's environment may print, and standard output is for --dry-run's JSON alone.
+    with contextlib.redirect_stdout(sys.stderr), contextlib.closing(GymGame(env)) as game:
         return not game.spec.is_image

@@ -60,7 +60,8 @@ def describe(report: dict[str, Any]) -> str:
     spread = "" if report["std"] is None else f" (standard deviation {report['std']:.2f})"
     return (
         f"{report['game']}: mean {report['mean']:.2f}{spread} over {report['episodes']} games, "
-        f"from {report['min']:g} to {report['max']:g}; {report['episodes_cut']} cut by a time limit\n"
+        f"from {report['min']:g} to {report['max']:g}; "
+        f"{report['episodes_cut']} cut by a time limit\n"
         f"weights: {report['weights']}, after {report['frames']:,} frames\n"
         f"protocol: {report['protocol']}; epsilon {report['epsilon']:g}"
     )

@@ -59,7 +59,7 @@ def play(
     purpose: str,
     on_step: Callable[[], None] = lambda: None,
 ) -> list[GameResult]:
-    """The games that the policy finished. `purpose` names the random draws, so it picks the games."""
+    """The games that the policy finished. Each `purpose` has its own random draws."""
     results: list[GameResult] = []
     acting = Stream(config.seed, purpose, "acting")
     chance = Stream(config.seed, purpose, "environment")

@@ -18,7 +18,7 @@ class Protocol:
     name: tyro.conf.Suppress[Literal["nature", "dopamine", "control"]] = "nature"
 
     sticky_probability: float = 0.0
-    """(Atari) Chance, on each frame, that the previous action is kept. Machado et al. 2018: 0.25."""
+    """(Atari) Chance per frame that the previous action is kept. Machado et al. 2018: 0.25."""
     max_noops: int = 30
     """(Atari) A game starts with 1 to this many no-ops; 0 for none. Extended Data Table 1."""
     noop_unit: Literal["frames", "steps"] = "frames"
@@ -51,7 +51,7 @@ class Protocol:
     The authors' code drops the evaluation's unfinished game."""
 
     report_episodes: int = 30
-    """Games behind the score that `testbed evaluate` reports (Methods); 0 for --eval-steps steps."""
+    """Games behind the score that `testbed evaluate` reports (Methods); 0 plays --eval-steps."""
     report_max_episode_steps: int = 4_500
     """Steps after which those games are cut. Methods: 5 minutes."""
     report_weights: Literal["best", "latest"] = "best"
@@ -93,7 +93,7 @@ CONTROL = Protocol(
     name="control",
     clip_rewards=False,
     eval_epsilon=0.0,
-    eval_episodes=30,
+    eval_episodes=20,
     report_episodes=100,
     report_max_episode_steps=27_000,
 )

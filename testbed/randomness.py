@@ -1,4 +1,4 @@
-"""Counter-based randomness: a draw depends on the seed, its purpose and a count, and on nothing else.
+"""Counter-based randomness: a draw depends only on the seed, its purpose and a count.
 
 A checkpoint therefore holds no generator, and a resumed run draws what an unbroken one would.
 """

@@ -4,10 +4,10 @@ Both emulate without the GIL. Neither is ever sticky: ALE's own sticky actions d
 save and restore, so `AtariGame` draws them.
 """
 
+import abc
 import ctypes
 import functools
 import sys
-import typing
 from collections.abc import Callable
 from typing import Any
 
@@ -18,40 +18,40 @@ from testbed.envs import games
 from testbed.errors import UserError
 
 NOOP = 0  # ALE's number for it, in every game.
+_SETTLING_FRAMES = 60
 
 
-class Emulator(typing.Protocol):
+class Emulator(abc.ABC):
+    """One game in the Arcade Learning Environment, through either of its Python bindings.
+
+    ALE's snapshots leave out part of the video chip's state, so play can diverge after one is
+    loaded in mid-game, in Q*bert above all. `save` therefore keeps a snapshot from before the last
+    reset, with every action since, and `restore` plays those again.
+    """
+
     actions: list[int]  # The game's minimal set, as ALE numbers them.
-
-    def act(self, action: int) -> int:
-        """Emulates one frame, and returns its reward."""
-
-    def screen(self, colour: bool) -> np.ndarray:
-        """A new [H, W, 3] RGB or [H, W] grey array. After `restore`, stale until the next frame."""
-
-    def lives(self) -> int: ...
-    def game_over(self) -> bool: ...
-    def reset(self) -> None: ...
-    def save(self) -> bytes: ...
-    def restore(self, state: bytes) -> None: ...
-
-
-def make_emulator(name: str, rom: str) -> Emulator:
-    emulator = AlePy(rom) if name == "ale-py" else AtariPy(rom)
-    # Q*bert diverges when it is restored into an emulator that has never run.
-    for _ in range(10):
-        emulator.act(NOOP)
-    return emulator
-
-
-class _Ale:
-    """What the two bindings of the Arcade Learning Environment spell alike."""
 
     def __init__(self, ale: Any, rom: str) -> None:
         ale.setInt("random_seed", 1)  # By default, the clock.
         ale.setFloat("repeat_action_probability", 0.0)
         ale.loadROM(str(games.rom_path(rom)))
         self._ale = ale
+        self._before_reset, self._played = b"", bytearray()
+
+    def reset(self) -> None:
+        """Starts a game. Call it before the first `act`."""
+        self._settle()
+        self._before_reset, self._played = self._snapshot(), bytearray()
+        self._ale.reset_game()
+
+    def act(self, action: int) -> int:
+        """Emulates one frame, and returns its reward."""
+        self._played.append(action)
+        return self._emulate(action)
+
+    @abc.abstractmethod
+    def screen(self, colour: bool) -> np.ndarray:
+        """A new [H, W, 3] RGB or [H, W] grey array."""
 
     def lives(self) -> int:
         return int(self._ale.lives())
@@ -59,28 +59,54 @@ class _Ale:
     def game_over(self) -> bool:
         return bool(self._ale.game_over())
 
-    def reset(self) -> None:
+    def save(self) -> dict[str, bytes]:
+        return {"before_reset": self._before_reset, "played": bytes(self._played)}
+
+    def restore(self, saved: dict[str, bytes]) -> None:
+        self._settle()
+        self._load(saved["before_reset"])
         self._ale.reset_game()
+        self._before_reset, self._played = saved["before_reset"], bytearray(saved["played"])
+        for action in self._played:
+            self._emulate(action)
+
+    def _settle(self) -> None:
+        """Plays past a game's first frames, which Q*bert leaves half drawn and no snapshot mends."""
+        for _ in range(_SETTLING_FRAMES - self._ale.getEpisodeFrameNumber()):
+            self._emulate(NOOP)
+
+    @abc.abstractmethod
+    def _emulate(self, action: int) -> int: ...
+
+    @abc.abstractmethod
+    def _snapshot(self) -> bytes: ...
+
+    @abc.abstractmethod
+    def _load(self, snapshot: bytes) -> None: ...
 
 
-class AlePy(_Ale):
+def make_emulator(name: str, rom: str) -> Emulator:
+    return AlePy(rom) if name == "ale-py" else AtariPy(rom)
+
+
+class AlePy(Emulator):
     def __init__(self, rom: str) -> None:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         super().__init__(ale_py.ALEInterface(), rom)
         self.actions = [action.value for action in self._ale.getMinimalActionSet()]
         self._act = _act_without_gil(self._ale)
 
-    def act(self, action: int) -> int:
-        return self._act(action, 1.0)  # At full paddle strength, as by default.
-
     def screen(self, colour: bool) -> np.ndarray:
         return np.asarray(self._ale.getScreenRGB() if colour else self._ale.getScreenGrayscale())
 
-    def save(self) -> bytes:
+    def _emulate(self, action: int) -> int:
+        return self._act(action, 1.0)  # At full paddle strength, as by default.
+
+    def _snapshot(self) -> bytes:
         return bytes(self._ale.cloneState(include_rng=True).serialize())
 
-    def restore(self, state: bytes) -> None:
-        self._ale.restoreState(ale_py.ALEState(state))
+    def _load(self, snapshot: bytes) -> None:
+        self._ale.restoreState(ale_py.ALEState(snapshot))
 
 
 def _act_without_gil(ale: ale_py.ALEInterface) -> Callable[[int, float], int]:
@@ -108,8 +134,20 @@ def _act_without_gil(ale: ale_py.ALEInterface) -> Callable[[int, float], int]:
     )
 
 
-class AtariPy(_Ale):
+# ROMs that came to ALE after atari-py 0.2.9, which ends the process when it is given one.
+_NOT_IN_ATARI_PY = {
+    *("atlantis2", "backgammon", "basic_math", "blackjack", "casino", "crossbow", "darkchambers"),
+    *("earthworld", "entombed", "et", "flag_capture", "hangman", "haunted_house", "klax"),
+    *("human_cannonball", "mario_bros", "miniature_golf", "othello", "pacman", "pitfall2"),
+    *("space_war", "superman", "surround", "tic_tac_toe_3d", "video_checkers", "video_chess"),
+    *("video_cube", "word_zapper"),
+}
+
+
+class AtariPy(Emulator):
     def __init__(self, rom: str) -> None:
+        if rom in _NOT_IN_ATARI_PY:
+            raise UserError(f"atari-py cannot run {rom}. Use --emulator ale-py.")
         try:
             import atari_py
         except ImportError as error:
@@ -120,21 +158,21 @@ class AtariPy(_Ale):
         super().__init__(atari_py.ALEInterface(), rom)
         self.actions = self._ale.getMinimalActionSet().tolist()
 
-    def act(self, action: int) -> int:
-        return int(self._ale.act(action))
-
     def screen(self, colour: bool) -> np.ndarray:
         # getScreenRGB gives BGR.
         ale = self._ale
         return np.asarray(ale.getScreenRGB2() if colour else ale.getScreenGrayscale()[..., 0])
 
-    def save(self) -> bytes:
+    def _emulate(self, action: int) -> int:
+        return int(self._ale.act(action))
+
+    def _snapshot(self) -> bytes:
         state = self._ale.cloneSystemState()
         encoded = bytes(self._ale.encodeState(state))
         self._ale.deleteState(state)
         return encoded
 
-    def restore(self, state: bytes) -> None:
-        decoded = self._ale.decodeState(np.frombuffer(state, np.uint8).copy())
+    def _load(self, snapshot: bytes) -> None:
+        decoded = self._ale.decodeState(np.frombuffer(snapshot, np.uint8).copy())
         self._ale.restoreSystemState(decoded)
         self._ale.deleteState(decoded)

@@ -64,7 +64,7 @@ class Environment:
     @classmethod
     def _make(cls, config: RunConfig, protocol: Protocol, random: Stream) -> Self:
         if config.env is not None:
-            return cls(GymGame(config.env, protocol), protocol, random)
+            return cls(GymGame(config.env, protocol.resize), protocol, random)
         emulator = make_emulator(config.emulator, str(config.game))
         return cls(AtariGame(emulator, protocol), protocol, random)
 

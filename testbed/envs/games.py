@@ -39,7 +39,7 @@ def rom_id(name: str) -> str:
         raise UserError(f"There is no Atari game {name!r}.{hint}")
     if _GYM_ID.fullmatch(name.strip()):
         print(
-            f"{name} selects only the ROM, {rom}. The preset decides frame skip and sticky actions.",
+            f"{name} selects only the ROM, {rom}: the preset sets frame skip and sticky actions.",
             file=sys.stderr,
         )
     return rom

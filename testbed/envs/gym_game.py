@@ -9,20 +9,19 @@ import numpy as np
 from testbed.envs import gym_loading, pixels
 from testbed.envs.game import Outcome, Spec
 from testbed.errors import UserError
-from testbed.protocols import Protocol
 
 _SUPPORTED = (
-    "Observations may be uint8 images of shape (H, W), (H, W, 1) or (H, W, 3), one frame at a time, "
-    "or any space that flattens to a vector."
+    "Observations may be uint8 images of shape (H, W), (H, W, 1) or (H, W, 3), "
+    "one frame at a time, or any space that flattens to a vector."
 )
 
 
 class GymGame:
     """Images become 84x84 grey frames, and other observations float32 vectors."""
 
-    def __init__(self, name: str, protocol: Protocol) -> None:
+    def __init__(self, name: str, resize: str = "area") -> None:
         self._name = name
-        self._resize = protocol.resize
+        self._resize = resize
         self._env, self._time_limit_steps = gym_loading.load(name)
         self._steps = 0
         for needed in ("action_space", "observation_space", "reset", "step"):

@@ -30,6 +30,8 @@ class RunFolder:
         self.path = Path(path)
         self.config_file = self.path / "config.json"
         self.lock_file = self.path / ".lock"
+        # Until the first checkpoint. It tells a run that never saved from one that lost its saves.
+        self.unsaved_file = self.path / ".unsaved"
         self.episodes_file = self.path / "episodes.csv"
         self.evaluations_file = self.path / "evaluations.csv"
         self.curve_file = self.path / "curve.png"
@@ -94,8 +96,13 @@ class RunFolder:
                     f"{self.path} holds a run with other settings:{''.join(changes)}\n"
                     "Repeat those to resume it, or give another --run-dir."
                 )
+            if not self.checkpoints() and not self.unsaved_file.exists():
+                raise UserError(
+                    f"{self.path} holds a run's results but no checkpoint to resume from. "
+                    "Restore its checkpoints, or give another --run-dir."
+                )
         elif self.path.exists():
-            leftovers = {self.lock_file.name, f"{self.config_file.name}.partial"}
+            leftovers = {self.lock_file.name, self.unsaved_file.name, "config.json.partial"}
             if not self.path.is_dir() or set(os.listdir(self.path)) - leftovers:
                 raise UserError(f"{self.path} exists and is not a run. Give another --run-dir.")
 
@@ -105,6 +112,7 @@ class RunFolder:
 
     def write_checkpoint(self, steps: int, tree: archive.Tree) -> None:
         archive.write(self.checkpoints_dir / f"step-{steps:012}.zip", tree)
+        self.unsaved_file.unlink(missing_ok=True)
         unfinished = self.checkpoints_dir.glob("*.partial")  # Left by a process that was killed.
         for file in [*self.checkpoints()[:-_CHECKPOINTS_KEPT], *unfinished]:
             file.unlink()

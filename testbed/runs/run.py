@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import shlex
 import typing
 from collections.abc import Iterator
 from typing import Any, Self
@@ -65,7 +66,8 @@ class Run:
             self._resources.enter_context(filelock.FileLock(self.folder.lock_file, timeout=0))
         except filelock.Timeout:
             raise UserError(
-                f"Another process is training in {self.folder.path}. Stop it, or give another --run-dir."
+                f"Another process is training in {self.folder.path}. "
+                "Stop it, or give another --run-dir."
             ) from None
         return self
 
@@ -107,12 +109,13 @@ class Run:
         if saved_at != self._milestones():
             self._save()
 
-        if self.frames >= config.frames and not self._evaluation_is_due():
-            say(
-                f"Finished at {self.frames:,} frames. To score it: python -m testbed evaluate {self.folder.path}"
-            )
-        else:
+        if self.frames < goal or self._evaluation_is_due():
             say(f"Paused and saved at {self.frames:,} frames. The same command continues.")
+        elif self.frames < config.frames:
+            say(f"Paused at {self.frames:,} frames. Raise or drop --stop-at-frames to go on.")
+        else:
+            score = f"python -m testbed evaluate {shlex.quote(str(self.folder.path))}"
+            say(f"Finished at {self.frames:,} frames. To score it: {score}")
 
     def record(self, transition: Transition) -> None:
         self._between_games = transition.result is not None
@@ -137,6 +140,8 @@ class Run:
 
         config, folder = self.config, self.folder
         saved = self._restore()
+        if not saved:
+            folder.unsaved_file.touch()
         folder.write_config(config)
         folder.checkpoints_dir.mkdir(exist_ok=True)
         self._write_best()

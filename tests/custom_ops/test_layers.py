@@ -9,7 +9,9 @@ INSTRUCTION_SETS = custom_ops.instruction_sets()
 
 # Input [H, W, C], kernel size, filters, stride, padding.
 PAPER_CONVOLUTIONS = [
-    *[((84, 84, 4), 8, 32, 4, padding) for padding in ("VALID", "SAME", 1)],  # Nature, Dopamine, Lua
+    *[
+        ((84, 84, 4), 8, 32, 4, padding) for padding in ("VALID", "SAME", 1)
+    ],  # Nature, Dopamine, Lua
     ((20, 20, 32), 4, 64, 2, "VALID"),
     ((9, 9, 64), 3, 64, 1, "VALID"),
     ((21, 21, 32), 4, 64, 2, "SAME"),
@@ -19,13 +21,28 @@ PAPER_CONVOLUTIONS = [
     ((84, 84, 4), 5, 32, 5, "VALID"),  # Data-efficient Rainbow
     ((16, 16, 32), 5, 64, 5, "VALID"),
 ]
-PAPER_DENSE = [(3136, 512), (7744, 512), (512, 6), (512, 18 * 51), (2592, 256), (256, 1), (576, 256)]
+PAPER_DENSE = [
+    (3136, 512),
+    (7744, 512),
+    (512, 6),
+    (512, 18 * 51),
+    (2592, 256),
+    (256, 1),
+    (576, 256),
+]
 
 
 def activations(random, shape, zeros):
     """Values of which the share `zeros` is zero across the batch, and a few more in each row."""
     kept = (random.random(shape[1:]) >= zeros) & (random.random(shape) >= zeros / 4)
     return (random.normal(size=shape) * kept).astype(np.float32)
+
+
+def screens(random, shape, zeros, pixels):
+    """Images that share a background, as a game's do, and differ in a few scattered values."""
+    images = activations(random, shape, zeros)
+    images = np.where(random.random(shape) < random.choice([0.001, 0.02, 1]), images, images[:1])
+    return np.minimum(abs(images) * 100, 255).astype(np.uint8) if pixels else images
 
 
 def assert_forms_agree(layer, inputs, weights_shape, random, zeros, **options):
@@ -60,10 +77,8 @@ def assert_forms_agree(layer, inputs, weights_shape, random, zeros, **options):
 @pytest.mark.parametrize(("batch", "zeros"), [(1, 0.5), (5, 0.9), (32, 0.0), (32, 0.5)])
 @pytest.mark.parametrize(("image", "size", "filters", "stride", "padding"), PAPER_CONVOLUTIONS)
 def test_papers_convolutions(image, size, filters, stride, padding, batch, zeros):
-    random = np.random.default_rng(0)
-    inputs = activations(random, (batch, *image), zeros)
-    if image == (84, 84, 4):
-        inputs = np.minimum(abs(inputs) * 100, 255).astype(np.uint8)
+    random = np.random.default_rng([size, filters, batch, int(10 * zeros)])
+    inputs = screens(random, (batch, *image), zeros, pixels=image == (84, 84, 4))
     shape = (size, size, image[-1], filters)
     options = {"stride": stride, "padding": padding, "relu": True}
     assert_forms_agree(custom_ops.conv2d, inputs, shape, random, zeros, **options)
@@ -84,9 +99,7 @@ def test_odd_convolutions(seed):
     channels, filters = random.choice([1, 3, 7, 17, 35, 70], 2).tolist()
     shape = (random.integers(1, 20), *(k + random.integers(0, 12) for k in kernel), channels)
     zeros = random.choice([0, 0.5, 0.95, 1])
-    inputs = activations(random, shape, zeros)
-    if seed % 4 == 0:
-        inputs = np.minimum(abs(inputs) * 100, 255).astype(np.uint8)
+    inputs = screens(random, shape, zeros, pixels=seed % 4 == 0)
     options = {
         "stride": int(random.integers(1, 7)),
         "padding": ["VALID", "SAME", 1][seed % 3],

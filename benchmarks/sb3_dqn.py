@@ -1,0 +1,34 @@
+"""Stable-Baselines3's DQN on Pong, as a trainer for dqn_speed.py. Runs in the peer's environment."""
+
+import sys
+import time
+
+import ale_py
+import gymnasium
+from stable_baselines3 import DQN
+from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.vec_env import VecFrameStack
+
+
+def main(capacity: int, warmup_steps: int, settling_steps: int) -> None:
+    gymnasium.register_envs(ale_py)
+    agent = DQN(
+        "CnnPolicy",  # Nature's network.
+        VecFrameStack(make_atari_env("PongNoFrameskip-v4", seed=0), n_stack=4),
+        buffer_size=capacity,
+        learning_starts=warmup_steps,
+        batch_size=32,
+        train_freq=4,
+        exploration_initial_eps=0.1,
+        exploration_final_eps=0.1,
+    )
+    agent.learn(warmup_steps + settling_steps)
+    print("ready", flush=True)
+    for steps in sys.stdin:
+        start = time.perf_counter()
+        agent.learn(int(steps), reset_num_timesteps=False)
+        print(time.perf_counter() - start, flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

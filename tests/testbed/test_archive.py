@@ -1,0 +1,60 @@
+import io
+import zipfile
+
+import numpy as np
+import pytest
+
+from testbed.errors import UserError
+from testbed.runs import archive
+
+TREE = {
+    "count": 2**40,
+    "nothing": None,
+    "inner": {
+        "a/b": np.arange(600.0).reshape(2, 300),
+        "blob": b"\0\1",
+        "blobs": [b"ab", b"", b"c" * 99],
+    },
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    archive.write(tmp_path / "tree.zip", TREE)
+    return tmp_path / "tree.zip"
+
+
+def test_round_trip(path):
+    np.testing.assert_equal(archive.read(path), TREE)
+    assert archive.read(path, "count") == {"count": 2**40}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-40],
+        lambda data: data.replace(b"ccc", b"cdc", 1),
+        lambda data: data.replace(np.float64(300).tobytes(), bytes(8)),
+    ],
+)
+def test_damage_is_detected(path, damage):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(UserError, match="damaged"):
+        archive.read(path)
+
+
+def test_a_failed_write_leaves_the_old_file_whole(path):
+    with pytest.raises(ValueError, match="allow_pickle"):
+        archive.write(path, {"objects": np.array([print])})
+    np.testing.assert_equal(archive.read(path), TREE)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_pickles_are_not_loaded(path):
+    pickled = io.BytesIO()
+    np.save(pickled, np.array([print]))
+    with zipfile.ZipFile(path, "w") as file:
+        file.writestr("tree.json", '{"x": ["array"]}')
+        file.writestr("x.npy", pickled.getvalue())
+    with pytest.raises(UserError, match="damaged"):
+        archive.read(path)

@@ -1,0 +1,91 @@
+"""Whole protocols on real games, against plain NumPy on ale-py's own interface."""
+
+import dataclasses
+import math
+
+import ale_py
+import numpy as np
+import pytest
+
+from testbed import protocols
+from testbed.envs import games, pixels
+from testbed.envs.atari_game import AtariGame
+from testbed.envs.emulators import make_emulator
+
+
+def area_sums(image):
+    """Sums over 84 equal bands of rows, once each row is repeated so that bands are whole rows."""
+    fine = np.repeat(image, 84 // math.gcd(84, len(image)), axis=0)
+    return fine.reshape(84, -1, image.shape[1]).sum(axis=1), len(fine) // 84
+
+
+def area_average(image):
+    """The numerator and denominator of the exact 84x84 area average."""
+    sums, rows = area_sums(image.astype(np.int64))
+    sums, columns = area_sums(sums.T)
+    return sums.T, rows * columns
+
+
+def nature_reference(*screens):
+    sums, count = area_average(np.max(screens, axis=0) @ np.array([299, 587, 114]))
+    return sums // (1000 * count)
+
+
+def plain_ale(rom):
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    ale = ale_py.ALEInterface()
+    ale.setFloat("repeat_action_probability", 0.0)
+    ale.loadROM(str(games.rom_path(rom)))
+    return ale
+
+
+def side_by_side(rom, protocol, read_screen):
+    """Our frame, and the last two screens of a plain emulator, for each step of random play."""
+    emulator, ale = make_emulator("ale-py", rom), plain_ale(rom)
+    game, random = AtariGame(emulator, protocol), np.random.default_rng(0)
+    first_frame = game.start(random)
+    ale.restoreState(ale_py.ALEState(emulator.save()["before_reset"]))
+    ale.reset_game()
+    for _ in range(protocol.max_noops):
+        ale.act(0)
+    yield first_frame, [read_screen(ale)]
+    for action in random.integers(game.spec.num_actions, size=60):
+        screens, reward = [], 0
+        for _ in range(4):
+            reward += ale.act(ale.getMinimalActionSet()[action])
+            screens.append(read_screen(ale))
+        outcome = game.step(action, random)
+        assert outcome.reward == reward
+        yield outcome.frame, screens[-2:]
+
+
+@pytest.mark.parametrize("rom", ["pong", "space_invaders", "air_raid"])  # Flicker; 250 rows.
+def test_nature_frames_are_exact(rom):
+    protocol = dataclasses.replace(protocols.NATURE, max_noops=1, life_loss="ignore")
+    for frame, screens in side_by_side(rom, protocol, ale_py.ALEInterface.getScreenRGB):
+        np.testing.assert_array_equal(frame, nature_reference(*screens))
+
+
+@pytest.mark.parametrize("rom", ["pong", "space_invaders"])
+def test_dopamine_frames_are_the_rounded_area_average_of_the_grey_maximum(rom):
+    protocol = dataclasses.replace(protocols.DOPAMINE, sticky_probability=0.0)
+    for frame, screens in side_by_side(rom, protocol, ale_py.ALEInterface.getScreenGrayscale):
+        sums, count = area_average(np.max(screens, axis=0))
+        assert abs(frame - sums / count).max() <= 0.5 + 1e-9  # Either way, at an exact half.
+
+
+def test_noise_and_every_flat_grey_are_exact():
+    noise = np.random.default_rng(0).integers(0, 256, (210, 160, 3), np.uint8)
+    np.testing.assert_array_equal(pixels.nature_frame(noise, "area"), nature_reference(noise))
+    for grey in range(256):
+        assert (pixels.nature_frame(np.full_like(noise, grey), "area") == grey).all()
+
+
+def test_bilinear_misses_a_line_that_area_sees():
+    # Output row 1 spans rows 2.5 to 5, and its centre lies a quarter of the way from row 3 to 4.
+    screen = np.zeros((210, 160), np.uint8)
+    screen[2] = 200
+    assert pixels.nature_frame(screen, "area")[1, 0] == 40
+    assert pixels.nature_frame(screen, "bilinear")[1, 0] == 0
+    screen[4] = 100
+    assert pixels.nature_frame(screen, "bilinear")[1, 0] == 25
