@@ -9,7 +9,7 @@ template <typename T>
 void Graves(const GravesUpdate<T>& update, int64_t size, const ForEach& for_each) {
   constexpr int64_t kWeightsPerTask = 1 << 16;
   for_each(CeilDiv(size, kWeightsPerTask), [&](int64_t task) {
-    const GravesUpdate<T> local = update;  // A copy cannot alias the arrays, so the loop vectorises.
+    const GravesUpdate<T> local = update;  // A copy, which the loop's stores cannot alias.
     const int64_t begin = task * kWeightsPerTask, end = std::min(size, begin + kWeightsPerTask);
 #pragma omp simd
     for (int64_t i = begin; i < end; ++i) ApplyGraves(local, i);

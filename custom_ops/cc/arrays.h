@@ -92,7 +92,8 @@ class Active {
   }
 
  private:
-  std::vector<int32_t> columns_, before_;  // The active ones in order; how many precede each column.
+  std::vector<int32_t> columns_;  // the active ones, in order
+  std::vector<int32_t> before_;   // how many of them precede each column
 };
 
 // to[j][i] = from[i][j] for i < rows and j < columns.

@@ -25,7 +25,8 @@ struct ActiveInputs {
       : inputs(end - begin + Active::kSpare),
         weight_rows(inputs.size() + 2 * kBlockRows) {  // With room to fetch ahead.
     const Active active(dense.batch, end - begin, dense.input + begin, dense.inputs);
-    count = active.List(0, end - begin, begin, begin, dense.units, inputs.data(), weight_rows.data());
+    count = active.List(0, end - begin, begin, begin, dense.units, inputs.data(),
+                        weight_rows.data());
   }
 
   Offsets inputs, weight_rows;
@@ -92,7 +93,8 @@ inline void DenseBackward(const Dense& dense, const Backward& backward, const Fo
 
   const Active active(dense.batch, dense.units, delta, dense.units);
   Offsets units(dense.units + Active::kSpare), unit_rows(units.size());
-  const int64_t active_units = active.List(0, dense.units, 0, 0, lanes, units.data(), unit_rows.data());
+  const int64_t active_units =
+      active.List(0, dense.units, 0, 0, lanes, units.data(), unit_rows.data());
 
   const Parts shares = Shares(dense);
   const Offsets input_rows = Strided(dense.batch, dense.inputs);

@@ -1,5 +1,5 @@
 // The tuned layers as TensorFlow sees them. The arithmetic is in conv.h and dense.h.
-#include <cstring>
+#include <algorithm>
 #include <vector>
 
 #include "tensorflow/core/framework/op.h"
@@ -104,7 +104,7 @@ absl::Status CheckShapes(tf::OpKernelContext* context, int rank) {
                  " and bias ", bias.shape().DebugString(), " do not make a layer");
 }
 
-// Each layer turns an op's inputs into the arithmetic's description of them, and the output's shape.
+// Each layer turns an op's inputs into the arithmetic's description, and the output's shape.
 struct DenseLayer {
   using Description = Dense;
   static constexpr auto kForward = &Kernels::dense;

@@ -55,9 +55,7 @@ struct Product {
 // A tile of C stays in registers: three quarters of them, leaving the rest to A and B.
 // Each of its rows also takes a general register for a pointer, hence at most 8.
 constexpr int kTileVectors = kRegisters / 8;
-constexpr int TileRows(int64_t columns) {
-  return columns >= kTileVectors * kLanes ? 6 : 8;
-}
+constexpr int TileRows(int64_t columns) { return columns >= kTileVectors * kLanes ? 6 : 8; }
 
 // C's tile of Rows x Vectors from row `first` on.
 template <int Rows, int Vectors, bool Prefetch>
@@ -132,7 +130,8 @@ inline void MultiplyRemainder(const Product& p) {
   for (int64_t i = 0; i < p.rows; ++i) {
     float* row = p.c + p.c_rows[i];
     for (int64_t j = 0; j < p.columns; ++j) {
-      const float value = c[i * kLanes + j] + (p.bias ? p.bias[j] : 0) + (p.accumulate ? row[j] : 0);
+      float value = c[i * kLanes + j] + (p.bias ? p.bias[j] : 0);
+      if (p.accumulate) value += row[j];
       row[j] = p.relu && value < 0 ? 0 : value;
     }
   }

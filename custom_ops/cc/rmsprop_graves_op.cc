@@ -22,7 +22,7 @@ using tf::shape_inference::ShapeHandle;
 
 enum Input { kVar, kN, kG, kMom, kLr, kRho, kMomentum, kEpsilon, kGrad };
 constexpr int kVariables = 4;
-constexpr const char* kNames[] = {"var", "n", "g", "mom", "lr", "rho", "momentum", "epsilon", "grad"};
+constexpr const char* kNames[] = {"var", "n", "g", "mom", "lr", "rho", "momentum", "epsilon"};
 
 // The variables and the gradient have one shape; the hyperparameters are scalars.
 absl::Status GravesShape(InferenceContext* c) {
@@ -121,7 +121,11 @@ class ApplyRMSPropGravesOp : public TunedOp {
     std::vector<tf::mutex_lock> exclusive;
     std::vector<tf::tf_shared_lock> shared;
     for (tf::mutex* mutex : mutexes) {
-      use_locking_ ? void(exclusive.emplace_back(*mutex)) : void(shared.emplace_back(*mutex));
+      if (use_locking_) {
+        exclusive.emplace_back(*mutex);
+      } else {
+        shared.emplace_back(*mutex);
+      }
     }
 
     const tf::Tensor& gradient = context->input(kGrad);
@@ -138,7 +142,8 @@ class ApplyRMSPropGravesOp : public TunedOp {
     }
 
     const auto scalar = [&](int input) { return context->input(input).scalar<T>()(); };
-    const GravesUpdate<T> update{data[kVar], data[kN], data[kG], data[kMom], gradient.flat<T>().data(),
+    const GravesUpdate<T> update{data[kVar], data[kN], data[kG], data[kMom],
+                                 gradient.flat<T>().data(),
                                  scalar(kLr), scalar(kRho), scalar(kMomentum), scalar(kEpsilon)};
     OP_REQUIRES_OK(context, Device::Apply(context, *kernels_, update, gradient.NumElements()));
     if (by_reference) context->forward_ref_input_to_ref_output(kVar, 0);
@@ -175,7 +180,8 @@ class ApplyRMSPropGravesOp : public TunedOp {
     return Invalid(kNames[input], " and grad must have the same type");
   }
 
-  static absl::Status CheckVariable(int input, const tf::Tensor& value, const tf::Tensor& gradient) {
+  static absl::Status CheckVariable(int input, const tf::Tensor& value,
+                                    const tf::Tensor& gradient) {
     if (!value.IsInitialized()) return Uninitialized(input);
     if (value.dtype() != gradient.dtype()) return WrongType(input);
     if (value.shape() == gradient.shape()) return absl::OkStatus();

@@ -71,7 +71,7 @@ class Emulator(abc.ABC):
             self._emulate(action)
 
     def _settle(self) -> None:
-        """Plays past a game's first frames, which Q*bert leaves half drawn and no snapshot mends."""
+        """Plays past a game's first frames, when a snapshot lacks some of Q*bert's state."""
         for _ in range(_SETTLING_FRAMES - self._ale.getEpisodeFrameNumber()):
             self._emulate(NOOP)
 

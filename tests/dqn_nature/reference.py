@@ -1,4 +1,4 @@
-"""One DQN update in float64 NumPy, with backpropagation by hand. It shares no code with the agent."""
+"""One DQN update in float64 NumPy, with backpropagation by hand. It shares no code with ours."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

@@ -26,7 +26,7 @@ def network(variables, scope):
 
 @pytest.fixture(scope="module")
 def batch():
-    """Real Space Invaders states, with rewards and terminals that clip some errors and not others."""
+    """Real Space Invaders states, with rewards and terminals that clip only some errors."""
     environment = Environment.for_training(dataclasses.replace(NATURE, game="space_invaders"))
     replay, random = ReplayMemory(200, environment.spec, 0.99), np.random.default_rng(0)
     for action in random.integers(6, size=200):

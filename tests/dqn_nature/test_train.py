@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -71,7 +72,13 @@ def test_control_solves_cartpole(tmp_path, seed):
 
 def test_a_run_that_is_stopped_and_killed_equals_an_unbroken_one(tmp_path):
     """Q*bert with sticky actions, a replay that wraps, and a new process after each break."""
-    flags = ["-m", "dqn_nature.train", "--preset", "dopamine", "--game", "Q*bert", "--frames", "6000", "--warmup-steps", "100", "--replay-capacity", "500", "--update-every-steps", "16", "--batch-size", "4", "--hidden-units", "32", "--target-update-steps", "160", "--epsilon-decay-steps", "500", "--final-epsilon", "0.5", "--held-out-states", "5", "--eval-every-frames", "800", "--eval-steps", "10", "--max-episode-steps", "100", "--run-dir"]
+    flags = shlex.split(
+        "-m dqn_nature.train --preset dopamine --game Q*bert --frames 6000 --warmup-steps 100 "
+        "--replay-capacity 500 --update-every-steps 16 --batch-size 4 --hidden-units 32 "
+        "--target-update-steps 160 --epsilon-decay-steps 500 --final-epsilon 0.5 "
+        "--eval-every-frames 800 --eval-steps 10 --max-episode-steps 100 --held-out-states 5 "
+        "--run-dir"
+    )
     status, output, errors = python(*flags, tmp_path / "unbroken")
     assert (status, output) == (0, "")
     assert errors.startswith("Starting"), "something was printed before our own first line"
@@ -133,7 +140,7 @@ def test_neither_pauses_nor_evaluations_disturb_training(tmp_path, emulator, mon
 
 @pytest.mark.parametrize(("preset", "first_update"), [(NATURE, 24), (DOPAMINE, 16)])
 def test_the_schedule_counts_steps(tmp_path, monkeypatch, preset, first_update):
-    # Dopamine counts 3 blank frames an episode: with 6-step games, step 16 has 25 and step 12 has 18.
+    # Dopamine counts 3 blank frames an episode: with 6-step games, 18 by step 12 and 25 by 16.
     calls, steps = [], []
     monkeypatch.setattr(Agent, "act", lambda *_: steps.append(1) or 0)
     monkeypatch.setattr(Agent, "update", lambda *_: calls.append(("update", len(steps))) or 0.0)

@@ -15,7 +15,7 @@ ENDINGS = {"on": (False, False), "over": (True, True), "cut": (False, True), "li
 
 
 def record(spec, endings):
-    """Transitions, and beside each the whole states before and after it, as a naive replay keeps."""
+    """Transitions, each with the whole states before and after it, as a naive replay keeps."""
     random = np.random.default_rng(0)
     blank = np.zeros(spec.frame_shape, spec.dtype)
     steps, first = [], True
