@@ -43,14 +43,17 @@ class Agent:
             next_state=tf.placeholder(spec.dtype, [None, *spec.state_shape], "next_state"),
         )
 
-        self._q = q_network(batch.state, spec.num_actions, config, "online")
-        next_q = q_network(batch.next_state, spec.num_actions, config, "target")
-        self._online = tf.trainable_variables("online/")
-        pairs = zip(tf.trainable_variables("target/"), self._online, strict=True)
-        self._copy = tf.group([target.assign(online, read_value=False) for target, online in pairs])
+        with tf.variable_scope("online") as online:
+            self._q = q_network(batch.state, spec.num_actions, config)
+        with tf.variable_scope("target") as target:
+            next_q = q_network(batch.next_state, spec.num_actions, config)
+        self._online = online.trainable_variables()
+        pairs = zip(target.trainable_variables(), self._online, strict=True)
+        self._copy = tf.group([copy.assign(source, read_value=False) for copy, source in pairs])
 
         if config.double_q:
-            next_online_q = q_network(batch.next_state, spec.num_actions, config, "online")
+            with tf.variable_scope(online, reuse=True):
+                next_online_q = q_network(batch.next_state, spec.num_actions, config)
             y = loss.double_q_target(batch.reward, batch.discount, next_q, next_online_q)
         else:
             y = loss.q_target(batch.reward, batch.discount, next_q)

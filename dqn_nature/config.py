@@ -83,7 +83,8 @@ class Config(RunConfig):
     epsilon_decay_steps: int = 1_000_000
     """Steps over which it falls. Table 1."""
     epsilon_decay_start: Literal["warmup", "zero"] = "warmup"
-    """It starts to fall after the warm-up (the authors' code), or at step 0 (the paper)."""
+    """Count those steps from the warm-up's end (the authors' code), or from step 0 (the paper).
+    The warm-up itself is random play either way."""
 
     held_out_states: int = 500
     """States behind each evaluation's average max Q (Figure 2). The authors' code has 500."""
@@ -139,17 +140,17 @@ DOPAMINE = Config(
 CONTROL = Config(
     preset="control",
     protocol=protocols.CONTROL,
-    frames=50_000,
-    eval_every_frames=2_500,
+    frames=100_000,
+    eval_every_frames=4_000,
     checkpoint_every_frames=20_000,
-    hidden_units=(128, 128),
+    hidden_units=(64, 64),
     double_q=True,
-    learning_rate=1e-3,
-    replay_capacity=50_000,
+    loss="squared",  # Values near 100 make a terminal's error large, and it must not be clipped.
+    learning_rate=3e-3,
+    replay_capacity=10_000,
     batch_size=64,
     warmup_steps=1_000,
-    update_every_steps=2,
-    target_update_steps=250,
+    target_update_steps=200,
     final_epsilon=0.05,
     epsilon_decay_steps=10_000,
 )

@@ -16,8 +16,8 @@ PADDINGS: dict[str, tuple[custom_ops.Padding, ...]] = {
 }
 
 
-def q_network(state: tf.Tensor, num_actions: int, config: Config, scope: str) -> tf.Tensor:
-    """Q(s, a) for every action a. Calls with the same scope share their variables.
+def q_network(state: tf.Tensor, num_actions: int, config: Config) -> tf.Tensor:
+    """Q(s, a) for every action a. The variables are those of the current variable scope.
 
     Args:
         state: [B, 84, 84, 4] uint8, which the first layer reads as state / 255, or [B, N, 1]
@@ -26,27 +26,24 @@ def q_network(state: tf.Tensor, num_actions: int, config: Config, scope: str) ->
     Returns:
         [B, num_actions].
     """
-    with tf.variable_scope(scope, reuse=tf.AUTO_REUSE):
-        x = state
-        if state.shape.rank == 4:
-            layers = zip(CONVOLUTIONS, PADDINGS[config.padding], strict=True)
-            for number, ((filters, size, stride), padding) in enumerate(layers, start=1):
-                with tf.variable_scope(f"conv{number}"):
-                    weights, bias = _parameters([size, size, _width(x), filters], filters, config)
-                    x = custom_ops.conv2d(
-                        x, weights, bias, stride=stride, padding=padding, relu=True
-                    )
+    x = state
+    if state.shape.rank == 4:
+        layers = zip(CONVOLUTIONS, PADDINGS[config.padding], strict=True)
+        for number, ((filters, size, stride), padding) in enumerate(layers, start=1):
+            with tf.variable_scope(f"conv{number}"):
+                weights, bias = _parameters([size, size, _width(x), filters], filters, config)
+                x = custom_ops.conv2d(x, weights, bias, stride=stride, padding=padding, relu=True)
 
-        x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
-        for number, units in enumerate(config.hidden_units, start=1):
-            with tf.variable_scope(f"dense{number}"):
-                weights, bias = _parameters([_width(x), units], units, config)
-                x = custom_ops.dense(x, weights, bias, relu=True)
+    x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
+    for number, units in enumerate(config.hidden_units, start=1):
+        with tf.variable_scope(f"dense{number}"):
+            weights, bias = _parameters([_width(x), units], units, config)
+            x = custom_ops.dense(x, weights, bias, relu=True)
 
-        with tf.variable_scope("output"):
-            biases = 1 if config.shared_bias else num_actions
-            weights, bias = _parameters([_width(x), num_actions], biases, config)
-            return custom_ops.dense(x, weights, tf.broadcast_to(bias, [num_actions]))
+    with tf.variable_scope("output"):
+        biases = 1 if config.shared_bias else num_actions
+        weights, bias = _parameters([_width(x), num_actions], biases, config)
+        return custom_ops.dense(x, weights, tf.broadcast_to(bias, [num_actions]))
 
 
 def _width(x: tf.Tensor) -> int:

@@ -33,7 +33,7 @@ class RunConfig:
     max_minutes: float | None = None
     """Save and pause after this many minutes. No schedule changes."""
     checkpoint_every_frames: int = 1_000_000
-    """Frames between checkpoints; 0 saves only on stopping."""
+    """Frames between checkpoints; 0 saves only on stopping and at a new best score."""
     eval_every_frames: int = 1_000_000
     """Frames between evaluations; 0 for none."""
     kernels: Literal["tuned", "stock"] = "tuned"

@@ -151,10 +151,6 @@ struct ConvLayer {
       return Invalid("weights ", weights.shape().DebugString(), " do not fit in the padded input ",
                      input.shape().DebugString());
     }
-    if (std::max(padding[0], padding[1]) > conv->kernel_height ||
-        std::max(padding[2], padding[3]) > conv->kernel_width) {
-      return Invalid("padding may not be wider than the weights ", weights.shape().DebugString());
-    }
     return tf::TensorShape::BuildTensorShape(
         {conv->batch, conv->output_height(), conv->output_width(), conv->filters}, output);
   }

@@ -70,7 +70,7 @@ class AtariGame:
         frames = noops * (FRAMES_PER_STEP if self._protocol.noop_unit == "steps" else 1)
         self._held_action = NOOP
         self._screens[:] = 0
-        if frames == 0:
+        if frames < 2:
             self._screens[0] = self._emulator.screen(self._colour)
         for frame in range(frames):
             self._emulator.act(NOOP)

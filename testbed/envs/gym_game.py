@@ -45,8 +45,7 @@ class GymGame:
         # Seeding every game makes it depend on the run's step count alone, as all other draws do.
         seed = int(random.integers(2**31))
         self._steps = 0
-        parameters = inspect.signature(getattr(self._env, "unwrapped", self._env).reset).parameters
-        if "seed" in parameters or ("kwargs" in parameters and not hasattr(self._env, "seed")):
+        if _reset_takes_seed(self._env):
             result = self._env.reset(seed=seed)
         else:
             if hasattr(self._env, "seed"):
@@ -98,3 +97,12 @@ class GymGame:
         return pixels.nature_frame(
             image[..., 0] if image.shape[2:] == (1,) else image, self._resize
         )
+
+
+def _reset_takes_seed(env: Any) -> bool:
+    """Gym's old API has `seed()` instead. A wrapper's **kwargs leave it to what is wrapped."""
+    parameters = inspect.signature(env.reset).parameters
+    passes_on = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    if passes_on and hasattr(env, "env"):
+        return _reset_takes_seed(env.env)
+    return "seed" in parameters or (passes_on and not hasattr(env, "seed"))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from testbed.envs import games
 from testbed.errors import UserError, did_you_mean
@@ -19,6 +20,18 @@ def load(name: str) -> tuple[Any, int | None]:
     Args:
         name: a registered id, `module:factory`, or `module:id` for an id that the module registers.
     """
+    # Gym's checker, which gym.make adds, still spells NumPy's bool as NumPy 1 did.
+    vars(np).setdefault("bool8", np.bool_)
+    try:
+        return _load(name)
+    except Exception as error:
+        libraries = ("gym.error", "gymnasium.error")
+        if isinstance(error, ImportError) or type(error).__module__ in libraries:
+            raise UserError(f"--env {name} cannot be made: {error}") from error
+        raise  # A fault in the user's own code, who will want its traceback.
+
+
+def _load(name: str) -> tuple[Any, int | None]:
     module_name, _, env_id = name.rpartition(":")
     if module_name:
         factory = getattr(_import(module_name), env_id, None)
@@ -26,15 +39,12 @@ def load(name: str) -> tuple[Any, int | None]:
             return factory(), None
 
     if (spec := gymnasium.registry.get(env_id)) and not _is_atari(spec.entry_point):
-        try:
-            return gymnasium.make(env_id), None
-        except gymnasium.error.DependencyNotInstalled as error:
-            raise UserError(f"--env {name} cannot be made: {error}") from error
+        return gymnasium.make(env_id), None
     # Gym is not imported for an Atari id, since it announces its retirement when it is.
     if (module_name or not games.find(env_id)) and importlib.util.find_spec("gym"):
         registration = importlib.import_module("gym.envs.registration")
         if (spec := registration.registry.get(env_id)) and not _is_atari(spec.entry_point):
-            # Not gym.make: its wrappers break the old API, and its checker crashes on NumPy 2.
+            # Not gym.make: its wrappers break an environment that has the old API.
             entry: Any = spec.entry_point
             create = entry if callable(entry) else registration.load(entry)
             return create(**spec.kwargs), spec.max_episode_steps

@@ -65,19 +65,31 @@ class RunFolder:
             ) from error
         return config.resolved()
 
-    def write_config(self, config: RunConfig) -> None:
+    def write_config(self, config: RunConfig, frames: int) -> None:
+        """Records the config, and what trains it from `frames` on."""
         libraries = ["atari-papers", "tensorflow", "numpy", "gymnasium", "ale-py", config.emulator]
-        stored = {
-            "format_version": FORMAT_VERSION,
-            "package": config.package,
-            # The folder is left out so that it can be moved and shared.
-            "config": dataclasses.asdict(config) | {"run_dir": None},
+        setup = {
+            "kernels": config.kernels,
             "versions": {"python": platform.python_version(), **_versions(libraries)},
             "machine": {
                 "system": platform.system(),
                 "cpu": platform.machine(),
                 "cores": os.cpu_count(),
             },
+        }
+        earlier = []
+        if frames > 0:
+            before = json.loads(self.config_file.read_bytes())
+            earlier, last = before.get("earlier", []), {name: before.get(name) for name in setup}
+            if last != setup:
+                earlier.append({"until_frames": frames, **last})
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "package": config.package,
+            # The folder is left out so that it can be moved and shared.
+            "config": dataclasses.asdict(config) | {"run_dir": None},
+            **setup,
+            "earlier": earlier,
         }
         with archive.replacing(self.config_file) as file:
             file.write(json.dumps(stored, indent=2).encode() + b"\n")

@@ -4,7 +4,7 @@ import contextlib
 import math
 import shlex
 import typing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import filelock
@@ -92,22 +92,21 @@ class Run:
         self._stop = self._resources.enter_context(StopRequest(config.max_minutes))
         self._open(int(goal))
 
-        saved_at = self._milestones()
+        self._saved_at = self._milestones()
         with contextlib.suppress(_Interrupted):
-            self._evaluate_if_due()
+            # One that was abandoned outlasts --max-minutes now, or it might never be finished.
+            self._evaluate_if_due(lambda: self._stop.signalled)
             while self.frames < goal and not self._stop:
                 self._steps += 1
                 yield self._steps
                 self._progress.update(self.frames)
                 if self._steps % _STEPS_PER_SUMMARY == 0:
                     self._board.write_means(self.frames)
-                self._evaluate_if_due()
+                self._evaluate_if_due(lambda: bool(self._stop))
                 period = config.checkpoint_every_frames
                 if period and self.frames % period < config.frames_per_step:
                     self._save()
-                    saved_at = self._milestones()
-        if saved_at != self._milestones():
-            self._save()
+        self._save()
 
         if self.frames < goal or self._evaluation_is_due():
             say(f"Paused and saved at {self.frames:,} frames. The same command continues.")
@@ -130,7 +129,7 @@ class Run:
         for name, value in scalars.items():
             if not math.isfinite(value):
                 raise UserError(
-                    f"The {name} is {value} at step {self._steps:,}. The last checkpoint is kept. "
+                    f"The {name} is {value} at step {self._steps:,}. Earlier checkpoints are kept. "
                     "Check the environment's observations and rewards, or lower --learning-rate."
                 )
             self._board.collect(f"train/{name}", value)
@@ -142,9 +141,11 @@ class Run:
         saved = self._restore()
         if not saved:
             folder.unsaved_file.touch()
-        folder.write_config(config)
+        if not saved or self.frames < goal_frames:
+            folder.write_config(config, self.frames)
         folder.checkpoints_dir.mkdir(exist_ok=True)
-        self._write_best()
+        if self._best is not None:
+            archive.write(folder.best_file, self._best)
 
         columns = [*_EVALUATION_COLUMNS, *self._agent.diagnostic_names]
         sizes = saved.get("log_bytes", {"episodes": 0, "evaluations": 0})
@@ -172,15 +173,22 @@ class Run:
     def _evaluation_is_due(self) -> bool:
         config = self.config
         since = (self._steps - self._evaluated_at_steps) * config.frames_per_step
-        may_pause = not config.protocol.finish_episodes or self._between_games
-        return 0 < config.eval_every_frames <= since and (may_pause or self.frames >= config.frames)
+        if not config.eval_every_frames:
+            return False
+        if config.protocol.finish_episodes:
+            # Each period runs on to the end of a game, so the budget cuts the last one short.
+            if self.frames >= max(config.frames, config.eval_every_frames):
+                return since > 0
+            if not self._between_games:
+                return False
+        return since >= config.eval_every_frames
 
-    def _evaluate_if_due(self) -> None:
+    def _evaluate_if_due(self, should_stop: Callable[[], bool]) -> None:
         if not self._evaluation_is_due():
             return
 
         def on_step() -> None:
-            if self._stop:
+            if should_stop():
                 raise _Interrupted
             self._progress.update(self.frames, evaluating=True)
 
@@ -194,9 +202,6 @@ class Run:
         )
         mean = summary["mean"]
         is_best = mean is not None and (self._best is None or mean > self._best["score"])
-        if is_best:
-            self._best = {"score": mean, "frames": self.frames, "agent": self._agent.weights()}
-            self._write_best()
         self._evaluated_at_steps = self._steps
 
         where = {"frames": self.frames, "steps": self._steps}
@@ -205,16 +210,18 @@ class Run:
         self._board.write(self.frames, {f"evaluation/{name}": x for name, x in scalars.items()})
         outcome = "no game finished" if mean is None else f"{mean:.2f} over {len(results)} games"
         say(f"Evaluation at {self.frames:,} frames: {outcome}{', the best so far' * is_best}")
-
-    def _write_best(self) -> None:
-        if self._best is None:
-            self.folder.best_file.unlink(missing_ok=True)
-        else:
+        if is_best:
+            # The checkpoint comes first, so best.zip is never from steps that a resume forgets.
+            self._best = {"score": mean, "frames": self.frames, "agent": self._agent.weights()}
+            self._save()
             archive.write(self.folder.best_file, self._best)
 
     def _save(self) -> None:
         from testbed.runs import curve  # Slow to import.
 
+        if self._saved_at == self._milestones():
+            return
+        self._saved_at = self._milestones()
         run = {
             "evaluated_at_steps": self._evaluated_at_steps,
             "between_games": self._between_games,

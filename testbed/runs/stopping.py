@@ -10,10 +10,10 @@ from typing import Self
 class StopRequest:
     def __init__(self, max_minutes: float | None) -> None:
         self._deadline = time.monotonic() + 60 * (math.inf if max_minutes is None else max_minutes)
-        self._signalled = False
+        self.signalled = False
 
     def __bool__(self) -> bool:
-        return self._signalled or time.monotonic() >= self._deadline
+        return self.signalled or time.monotonic() >= self._deadline
 
     def __enter__(self) -> Self:
         # Python lets only the main thread handle signals.
@@ -27,4 +27,4 @@ class StopRequest:
             signal.signal(number, handler)
 
     def _on_signal(self, *_: object) -> None:
-        self._signalled = True
+        self.signalled = True

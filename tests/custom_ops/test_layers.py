@@ -102,7 +102,7 @@ def test_odd_convolutions(seed):
     inputs = screens(random, shape, zeros, pixels=seed % 4 == 0)
     options = {
         "stride": int(random.integers(1, 7)),
-        "padding": ["VALID", "SAME", 1][seed % 3],
+        "padding": ["VALID", "SAME", 1 + seed % 4][seed % 3],
         "relu": seed % 5 > 0,
     }
     weights_shape = (*kernel, channels, filters)

@@ -125,8 +125,10 @@ def test_epsilon_greedy_breaks_ties_at_random(values, epsilon, shares):
 
 def test_builds_into_the_graph_that_it_is_given_and_no_other():
     graph = tf.Graph()
-    with Agent(NATURE, VECTORS, graph):
-        assert graph.get_operation_by_name("online/output/bias")
+    for name in ("first", "second"):
+        with graph.as_default(), tf.variable_scope(name), Agent(DOUBLE, VECTORS, graph) as agent:
+            assert {key.split("/")[0] for key in agent.save()} == {name}
+            assert agent.q_values(np.ones((1, 2, 1))).shape == (1, 3)
     assert tf.executing_eagerly()
     assert not tf.get_default_graph().get_operations()
 

@@ -184,6 +184,34 @@ def test_an_env_resumes_under_the_other_kernels_with_a_new_episode(run, capsys):
     assert "starts a new episode" in capsys.readouterr().err
     first = next(row for row in rows(run / "episodes.csv") if int(row["steps"]) > 600)
     assert int(first["steps"]) - int(first["length_steps"]) == 600
+    stored = json.loads((run / "config.json").read_text())
+    (earlier,) = stored["earlier"]
+    assert (earlier["kernels"], earlier["until_frames"], stored["kernels"]) == (
+        "tuned",
+        600,
+        "stock",
+    )
+
+
+def test_a_finished_run_says_so_and_keeps_its_record(run, capsys):
+    before = (run / "config.json").read_text()
+    train(tiny(run, kernels="stock"))
+    assert "Finished at 600 frames" in capsys.readouterr().err
+    assert (run / "config.json").read_text() == before
+
+
+def test_max_minutes_cannot_put_off_an_evaluation_for_ever(run):
+    train(tiny(run, frames=700, eval_every_frames=0))
+    train(tiny(run, frames=900, eval_every_frames=100, max_minutes=0))
+    assert rows(run / "evaluations.csv")[-1]["frames"] == "700"
+    assert RunFolder(run).checkpoints()[-1].name == "step-000000000700.zip"
+
+
+def test_dopamine_evaluates_between_games_and_at_the_end(tmp_path):
+    protocol = dataclasses.replace(DOPAMINE.protocol, eval_steps=1)
+    settings = {"frames": 60, "eval_every_frames": 20, "hidden_units": (8,), "held_out_states": 1}
+    train(dataclasses.replace(DOPAMINE, env=CATCH, run_dir=tmp_path, protocol=protocol, **settings))
+    assert [row["frames"] for row in rows(tmp_path / "evaluations.csv")] == ["24", "48", "60"]
 
 
 def test_other_settings_are_refused_and_change_nothing(run):

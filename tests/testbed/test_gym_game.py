@@ -29,6 +29,13 @@ class Counter(gym.Env):
         info = {"TimeLimit.truncated": self.count == 4}
         return np.array([self.count, 0]), 2.5, action == 1 or self.count == 4, info
 
+class OldWrapper(gym.Wrapper):
+    def reset(self):
+        return self.env.reset()
+
+def wrapped_cartpole():
+    return OldWrapper(gym.make("CartPole-v1"))
+
 gym.register("Counter-v0", entry_point=Counter, max_episode_steps=2)
 """
 
@@ -89,6 +96,7 @@ def test_gyms_old_api_from_the_working_folder(tmp_path, monkeypatch):
     assert (cut.terminal, cut.result, cut.next_frame[0]) == (False, GameResult(10, 4, True), 4)
     assert (over.terminal, over.result) == (True, GameResult(2.5, 1, False))
     assert play(make("old_api:Counter-v0"), 0).result == GameResult(5, 2, True)
+    assert play(make("old_api:wrapped_cartpole"), 1).terminal
 
 
 @needs_legacy
@@ -128,6 +136,7 @@ def test_unsupported_observations_are_refused(constant, space):
         ("ALE/Pong-v5", "--game pong"),
         ("BreakoutNoFrameskip-v4", "--game breakout"),
         ("CartPol-v1", "Did you mean CartPole-v1"),
+        ("Ant-v2", "cannot be made"),
         ("Pendulum-v1", "Only Discrete"),
         ("no_such_module:make", "could not import no_such_module"),
         ("envs/mine.py:make", "module's name"),

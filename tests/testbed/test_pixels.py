@@ -46,9 +46,11 @@ def side_by_side(rom, protocol, read_screen):
     first_frame = game.start(random)
     ale.restoreState(ale_py.ALEState(emulator.save()["before_reset"]))
     ale.reset_game()
+    screens = [read_screen(ale)]
     for _ in range(protocol.max_noops):
         ale.act(0)
-    yield first_frame, [read_screen(ale)]
+        screens.append(read_screen(ale))
+    yield first_frame, screens
     for action in random.integers(game.spec.num_actions, size=60):
         screens, reward = [], 0
         for _ in range(4):
