@@ -8,7 +8,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 
-class BuildOps(build_ext):  # type: ignore[misc]
+class BuildOps(build_ext):
     """Leaves the work to custom_ops/build.py, which also rebuilds after a TensorFlow upgrade."""
 
     def run(self) -> None:

@@ -3,7 +3,7 @@
 import tensorflow.compat.v1 as tf
 
 
-class PlainRMSPropOptimizer(tf.train.RMSPropOptimizer):  # type: ignore[misc]
+class PlainRMSPropOptimizer(tf.train.RMSPropOptimizer):
     """`RMSPropGravesOptimizer` without m. TensorFlow alone would start n at 1."""
 
     def __init__(

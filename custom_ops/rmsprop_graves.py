@@ -1,17 +1,18 @@
 """The RMSProp of Graves 2013 (arXiv:1308.0850, equations 38-41), which Nature DQN trains with."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import tensorflow.compat.v1 as tf
 
 from custom_ops import build, kernels
 
-Hyperparameter = float | tf.Tensor | Callable[[], float | tf.Tensor]
+Hyperparameter: TypeAlias = float | tf.Tensor | Callable[[], float | tf.Tensor]
 
 _SLOTS = ("n_value", "g_value", "momentum")  # n, m and d
 
 
-class RMSPropGravesOptimizer(tf.train.Optimizer):  # type: ignore[misc]
+class RMSPropGravesOptimizer(tf.train.Optimizer):
     """RMSProp that divides by the gradient's running standard deviation.
 
         n <- decay n + (1 - decay) g^2

@@ -69,4 +69,5 @@ class RunConfig:
     def from_json(cls, values: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""
         values = {name: tuple(x) if isinstance(x, list) else x for name, x in values.items()}
-        return cls(**values | {"protocol": Protocol(**values["protocol"])})
+        values["protocol"] = Protocol(**values["protocol"])
+        return cls(**values)

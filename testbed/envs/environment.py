@@ -41,6 +41,8 @@ class Transition(typing.NamedTuple):
 class Environment:
     """Plays one game after another. `state` is always the one that the next action is chosen in."""
 
+    state: np.ndarray
+
     def __init__(self, game: Game, protocol: Protocol, random: Stream) -> None:
         self.spec = game.spec
         self._game = game
@@ -137,5 +139,5 @@ class Environment:
             # Frames interleave in memory, so moving every value one place drops the oldest.
             state.reshape(-1)[:-1] = self.state.reshape(-1)[1:]
         state[..., -1] = frame
-        self.state: np.ndarray = state
+        self.state = state
         self._frame, self._first = frame, first

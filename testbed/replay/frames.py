@@ -71,7 +71,7 @@ class PlainFrames:
 
     def stacks(self, steps: np.ndarray) -> np.ndarray:
         """[N, 1] steps to [N, size, 1] states."""
-        return np.moveaxis(self._frames[steps % len(self._frames)], 1, -1)
+        return np.moveaxis(self._frames.take(steps % len(self._frames), axis=0), 1, -1)
 
     def save(self, size: int) -> dict[str, Any]:
         return {"frames": self._frames[:size]}
