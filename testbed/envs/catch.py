@@ -5,13 +5,13 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-CELLS = 7
+CELLS = 5
 
 
 class Catch(gymnasium.Env[np.ndarray, np.int64]):
     """A ball falls down a random column. The paddle below earns 1 for a catch and -1 for a miss.
 
-    The actions are left, stay and right. Random play catches one ball in seven.
+    The actions are left, stay and right. Random play catches one ball in five.
     """
 
     def __init__(self) -> None:

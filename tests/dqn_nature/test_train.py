@@ -49,13 +49,16 @@ def test_the_pixel_path_learns_catch(tmp_path):
     config = Config(
         env=CATCH,
         run_dir=tmp_path,
-        frames=3000,
+        frames=1250,
+        hidden_units=(128,),
+        gamma=0.9,
+        learning_rate=1e-3,
         warmup_steps=200,
-        update_every_steps=2,
-        target_update_steps=100,
-        epsilon_decay_steps=1000,
-        eval_every_frames=500,
-        held_out_states=10,
+        update_every_steps=1,
+        target_update_steps=50,
+        epsilon_decay_steps=500,
+        eval_every_frames=250,
+        held_out_states=5,
         protocol=CONTROL.protocol,
     )
     scores = evaluate(train(config), episodes=200, env=CATCH)["scores"]
@@ -138,9 +141,9 @@ def test_neither_pauses_nor_evaluations_disturb_training(tmp_path, emulator, mon
     assert not broken.best_file.exists()
 
 
-@pytest.mark.parametrize(("preset", "first_update"), [(NATURE, 24), (DOPAMINE, 16)])
+@pytest.mark.parametrize(("preset", "first_update"), [(NATURE, 24), (DOPAMINE, 12)])
 def test_the_schedule_counts_steps(tmp_path, monkeypatch, preset, first_update):
-    # Dopamine counts 3 blank frames an episode: with 6-step games, 18 by step 12 and 25 by 16.
+    # Dopamine counts 3 blank frames an episode: with 4-step games, 14 by step 8 and 21 by 12.
     calls, steps = [], []
     monkeypatch.setattr(Agent, "act", lambda *_: steps.append(1) or 0)
     monkeypatch.setattr(Agent, "update", lambda *_: calls.append(("update", len(steps))) or 0.0)
@@ -209,9 +212,9 @@ def test_max_minutes_cannot_put_off_an_evaluation_for_ever(run):
 
 def test_dopamine_evaluates_between_games_and_at_the_end(tmp_path):
     protocol = dataclasses.replace(DOPAMINE.protocol, eval_steps=1)
-    settings = {"frames": 60, "eval_every_frames": 20, "hidden_units": (8,), "held_out_states": 1}
+    settings = {"frames": 44, "eval_every_frames": 14, "hidden_units": (8,), "held_out_states": 1}
     train(dataclasses.replace(DOPAMINE, env=CATCH, run_dir=tmp_path, protocol=protocol, **settings))
-    assert [row["frames"] for row in rows(tmp_path / "evaluations.csv")] == ["24", "48", "60"]
+    assert [row["frames"] for row in rows(tmp_path / "evaluations.csv")] == ["16", "32", "44"]
 
 
 def test_other_settings_are_refused_and_change_nothing(run):

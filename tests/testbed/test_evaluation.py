@@ -7,7 +7,7 @@ from testbed import evaluation
 from testbed.evaluation import Trial
 from testbed.protocols import DOPAMINE, NATURE
 
-CATCH = Config(env="testbed.envs.catch:Catch")  # Each game lasts 6 steps.
+CATCH = Config(env="testbed.envs.catch:Catch")  # Each game lasts 4 steps.
 
 
 class Constant:
@@ -28,9 +28,9 @@ def test_the_papers_trials():
 @pytest.mark.parametrize(
     ("trial", "games", "steps"),
     [
-        (Trial(0, 20, 0, False), 3, 20),
-        (Trial(0, 20, 0, True), 4, 24),
-        (Trial(2, 20, 0, False), 2, 12),
+        (Trial(0, 14, 0, False), 3, 14),
+        (Trial(0, 14, 0, True), 4, 16),
+        (Trial(2, 14, 0, False), 2, 8),
     ],
 )
 def test_length(trial, games, steps):
