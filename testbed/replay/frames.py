@@ -71,7 +71,8 @@ class PlainFrames:
 
     def stacks(self, steps: np.ndarray) -> np.ndarray:
         """[N, 1] steps to [N, size, 1] states."""
-        return np.moveaxis(self._frames.take(steps % len(self._frames), axis=0), 1, -1)
+        frames: np.ndarray = self._frames[steps % len(self._frames)]
+        return frames.swapaxes(1, 2)
 
     def save(self, size: int) -> dict[str, Any]:
         return {"frames": self._frames[:size]}
