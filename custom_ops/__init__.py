@@ -1,18 +1,22 @@
-"""Layers and an optimizer for `tf.compat.v1` graphs, each in a compiled and a stock form."""
+"""Layers and optimizers for `tf.compat.v1` graphs, each in a compiled and a stock form."""
 
 from custom_ops.build import BuildError
 from custom_ops.kernels import instruction_sets, use_kernels
-from custom_ops.layers import Padding, conv2d, dense
+from custom_ops.layers import Padding, conv2d, dense, lstm
 from custom_ops.plain_rmsprop import PlainRMSPropOptimizer
 from custom_ops.rmsprop_graves import RMSPropGravesOptimizer
+from custom_ops.shared_rmsprop import SharedRMSPropOptimizer, clipping_scale
 
 __all__ = [
     "BuildError",
     "Padding",
     "PlainRMSPropOptimizer",
     "RMSPropGravesOptimizer",
+    "SharedRMSPropOptimizer",
+    "clipping_scale",
     "conv2d",
     "dense",
     "instruction_sets",
+    "lstm",
     "use_kernels",
 ]

@@ -1,4 +1,4 @@
-"""Convolution and dense layers, as functions from tensors to tensors.
+"""Convolution, dense and LSTM layers, as functions from tensors to tensors.
 
 The caller owns the variables, so a checkpoint does not depend on the form that a layer takes.
 """
@@ -75,6 +75,42 @@ def dense(
         )
     output = tf.nn.bias_add(tf.matmul(inputs, weights), bias)
     return tf.nn.relu(output) if relu else output
+
+
+def lstm(
+    inputs: tf.Tensor, memory: tf.Tensor, weights: tf.Tensor, bias: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """An LSTM without peepholes, over one sequence. Both forms are TensorFlow's fused op.
+
+        i, g, f, o = split([x, h] weights + bias)
+        c <- sigmoid(f) c + sigmoid(i) tanh(g)
+        h <- sigmoid(o) tanh(c)
+
+    Args:
+        inputs: [T, I] float32: x at each of T steps, where T is at least 1.
+        memory: [2, U]: c and h before the first step.
+        weights: [I + U, 4 U].
+        bias: [4 U].
+
+    Returns:
+        [T, U]: h after each step; and the [2, U] memory after the last.
+    """
+    no_peephole = tf.zeros(memory.shape[1:])
+    # Not BlockLSTMV2: its gates are in another order than its registered gradient assumes.
+    steps = tf.raw_ops.BlockLSTM(
+        seq_len_max=tf.shape(inputs, out_type=tf.int64)[0],
+        x=inputs[:, None],
+        cs_prev=memory[:1],
+        h_prev=memory[1:],
+        w=weights,
+        wci=no_peephole,
+        wcf=no_peephole,
+        wco=no_peephole,
+        b=bias,
+        forget_bias=0.0,
+        cell_clip=-1.0,  # None.
+    )
+    return tf.squeeze(steps.h, 1), tf.concat([steps.cs[-1], steps.h[-1]], axis=0)
 
 
 def _use_tuned(inputs: tf.Tensor) -> bool:

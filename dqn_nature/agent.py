@@ -48,8 +48,7 @@ class Agent:
         with tf.variable_scope("target") as target:
             next_q = q_network(batch.next_state, spec.num_actions, config)
         self._online = online.trainable_variables()
-        pairs = zip(target.trainable_variables(), self._online, strict=True)
-        self._copy = tf.group([copy.assign(source, read_value=False) for copy, source in pairs])
+        self._copy = graphs.copy(self._online, target.trainable_variables())
 
         if config.double_q:
             with tf.variable_scope(online, reuse=True):

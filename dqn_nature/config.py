@@ -96,10 +96,7 @@ class Config(RunConfig):
         fields.check_at_most(self, 1, "gamma", "decay", "momentum", "final_epsilon")
         fields.check_at_most(self, 65_536, "batch_size", "held_out_states")
         fields.check_at_most(self, MAX_REPLAY_STEPS, "replay_capacity")
-        if len(self.hidden_units) > 16 or not all(
-            0 < units <= 16_384 for units in self.hidden_units
-        ):
-            raise UserError("--hidden-units takes up to 16 widths, each from 1 to 16,384.")
+        fields.check_layers(self.hidden_units)
         if self.replay_capacity < max(self.warmup_steps, MIN_REPLAY_STEPS):
             raise UserError(
                 f"--replay-capacity {self.replay_capacity} must be at least {MIN_REPLAY_STEPS} and "

@@ -42,8 +42,8 @@ def main(
             # Answer --help and wrong flags first. Values can be judged once the preset is known.
             with contextlib.suppress(UserError):
                 _parse(presets, preset, arguments)
-            if _has_vector_observations(env):
-                preset = named or "control"
+            suitable = _preset_for(env, presets)
+            preset = named or suitable
         config, dry_run = _parse(presets, preset, arguments)
         config = config.resolved()
         if dry_run:
@@ -89,9 +89,16 @@ def _parse(
     return parsed.config, parsed.dry_run
 
 
-def _has_vector_observations(env: str) -> bool:
+def _preset_for(env: str, presets: Mapping[str, Config]) -> str:
+    """The first preset for this environment's actions, or `control` for vector observations."""
     from testbed.envs.gym_game import GymGame  # Slow to import.
 
+    first = {config.action_space: name for name, config in reversed(list(presets.items()))}
     # The user's environment may print, and standard output is for --dry-run's JSON alone.
-    with contextlib.redirect_stdout(sys.stderr), contextlib.closing(GymGame(env)) as game:
-        return not game.spec.is_image
+    with (
+        contextlib.redirect_stdout(sys.stderr),
+        contextlib.closing(GymGame(env, action_spaces=sorted(first))) as game,
+    ):
+        if game.spec.continuous:
+            return first["Box"]
+        return first["Discrete"] if game.spec.is_image else "control"

@@ -52,6 +52,15 @@ class RunConfig:
     def frames_per_step(self) -> int:
         return FRAMES_PER_STEP if self.env is None else 1
 
+    @property
+    def action_space(self) -> Literal["Discrete", "Box"]:
+        """The kind of actions that the agent takes, as Gymnasium names it."""
+        return "Discrete"
+
+    def protocol_label(self) -> str:
+        """How evaluations play, for the record."""
+        return self.protocol.label() + ("" if self.env is None else " (not on Atari)")
+
     def resolved(self) -> Self:
         """This config with the game as a ROM id, and the default game and folder filled in."""
         game, env = self.game, self.env

@@ -1,21 +1,31 @@
 """Scoring a policy. Each evaluation has a new environment, so it leaves training untouched."""
 
+import contextlib
 import dataclasses
 import statistics
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Self
 
 import numpy as np
 
+from testbed import threads
 from testbed.config import RunConfig
 from testbed.envs.environment import Environment, GameResult
+from testbed.envs.game import Action
 from testbed.protocols import Protocol
 from testbed.randomness import Stream
 
 
 class Policy(typing.Protocol):
-    def act(self, state: np.ndarray, epsilon: float, random: np.random.Generator) -> int: ...
+    def act(self, state: np.ndarray, epsilon: float, random: np.random.Generator) -> Action: ...
+
+
+@typing.runtime_checkable
+class Recurrent(typing.Protocol):
+    """A policy that remembers, and so must be told when a game starts."""
+
+    def start_game(self) -> None: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,23 +71,63 @@ def play(
 ) -> list[GameResult]:
     """The games that the policy finished. Each `purpose` has its own random draws."""
     results: list[GameResult] = []
-    acting = Stream(config.seed, purpose, "acting")
-    chance = Stream(config.seed, purpose, "environment")
-    with Environment.for_evaluation(config, trial.max_episode_steps, chance) as environment:
-        steps = 0
-        while not trial.is_over(steps, len(results), between_games=environment.game_steps == 0):
-            action = policy.act(environment.state, config.protocol.eval_epsilon, acting.at(steps))
-            if result := environment.step(action).result:
-                results.append(result)
-            steps += 1
+    with _environment(config, trial, purpose) as environment:
+        for _ in _steps(policy, environment, config, trial, purpose, results):
             on_step()
     return results
+
+
+def play_side_by_side(
+    policy: Policy,
+    config: RunConfig,
+    trial: Trial,
+    purpose: str,
+    most_threads: int,
+    meanwhile: Callable[[], None],
+) -> list[GameResult]:
+    """As `play`, with the games shared among threads. A trial that counts steps takes one."""
+    count = max(1, min(most_threads, trial.episodes))
+    results: list[list[GameResult]] = [[] for _ in range(count)]
+    with contextlib.ExitStack() as stack:
+        jobs = []
+        for number in range(count):
+            share = dataclasses.replace(trial, episodes=len(range(number, trial.episodes, count)))
+            name = f"{purpose} thread {number}"
+            environment = stack.enter_context(_environment(config, trial, name))
+            jobs.append(_steps(policy, environment, config, share, name, results[number]))
+        threads.side_by_side(jobs, meanwhile)
+    return [result for share_results in results for result in share_results]
+
+
+def _environment(config: RunConfig, trial: Trial, purpose: str) -> Environment:
+    chance = Stream(config.seed, purpose, "environment")
+    return Environment.for_evaluation(config, trial.max_episode_steps, chance)
+
+
+def _steps(
+    policy: Policy,
+    environment: Environment,
+    config: RunConfig,
+    trial: Trial,
+    purpose: str,
+    results: list[GameResult],
+) -> Iterator[None]:
+    """Plays the trial a step at a time, adding each finished game to `results`."""
+    acting = Stream(config.seed, purpose, "acting")
+    steps = 0
+    while not trial.is_over(steps, len(results), between_games=environment.game_steps == 0):
+        if environment.game_steps == 0 and isinstance(policy, Recurrent):
+            policy.start_game()
+        action = policy.act(environment.state, config.protocol.eval_epsilon, acting.at(steps))
+        if result := environment.step(action).result:
+            results.append(result)
+        steps += 1
+        yield
 
 
 def summarise(results: list[GameResult], config: RunConfig, trial: Trial) -> dict[str, typing.Any]:
     """An evaluation's figures and method. Where no game finished, the figures are None."""
     scores = [result.score for result in results]
-    not_atari = "" if config.env is None else " (not on Atari)"
     return {
         "mean": statistics.fmean(scores) if scores else None,
         "std": statistics.stdev(scores) if len(scores) > 1 else None,
@@ -86,7 +136,7 @@ def summarise(results: list[GameResult], config: RunConfig, trial: Trial) -> dic
         "episodes": len(scores),
         "episodes_cut": sum(result.cut for result in results),
         "epsilon": config.protocol.eval_epsilon,
-        "protocol": f"{config.protocol.label()}{not_atari}; {trial}",
+        "protocol": f"{config.protocol_label()}; {trial}",
     }
 
 

@@ -34,6 +34,11 @@ def check_at_most(config: Any, limit: float, *fields: str) -> None:
             raise UserError(f"{flag(field)} must be at most {limit:,}, not {value:,}.")
 
 
+def check_layers(hidden_units: tuple[int, ...]) -> None:
+    if len(hidden_units) > 16 or not all(0 < units <= 16_384 for units in hidden_units):
+        raise UserError("--hidden-units takes up to 16 widths, each from 1 to 16,384.")
+
+
 def differences(first: Any, second: Any) -> dict[str, tuple[Any, Any]]:
     """The fields in which two configs differ, those of nested dataclasses included."""
     found = {}

@@ -1,10 +1,13 @@
 """What every agent needs around its graph: a choice of kernels, a session and its variables."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from tensorflow.core.protobuf import config_pb2
 
 import custom_ops
 from testbed import randomness
@@ -22,12 +25,48 @@ def building(graph: tf.Graph, config: RunConfig) -> Iterator[None]:
         raise UserError(str(error)) from error
 
 
-def make_session(graph: tf.Graph) -> tf.Session:
+def make_session(graph: tf.Graph, threads_per_op: int = 0) -> tf.Session:
+    """By default each op uses every core. A process's first session decides that for the rest."""
     # -1 runs the graph on the calling thread. The networks are chains with nothing to run side by
-    # side, and waking a pool costs more than acting does. Each op still uses every core.
-    options = tf.ConfigProto(inter_op_parallelism_threads=-1, allow_soft_placement=True)
+    # side, and waking a pool costs more than acting does.
+    options = tf.ConfigProto(
+        inter_op_parallelism_threads=-1,
+        intra_op_parallelism_threads=threads_per_op,
+        allow_soft_placement=True,
+    )
     options.gpu_options.allow_growth = True
     return tf.Session(graph=graph, config=options)
+
+
+class Call:
+    """`session.run` for fixed feeds and fetches, without its Python work, which holds the GIL.
+
+    Calling it with a value for each feed runs `ops`, and returns the value of each fetch.
+    """
+
+    def __init__(
+        self,
+        session: tf.Session,
+        feeds: Sequence[tf.Tensor] = (),
+        fetches: Sequence[tf.Tensor] = (),
+        ops: Sequence[tf.Operation] = (),
+    ) -> None:
+        self._session = session
+        self._dtypes = [feed.dtype.as_numpy_dtype for feed in feeds]
+        self._options = config_pb2.CallableOptions(
+            feed=[feed.name for feed in feeds],
+            fetch=[fetch.name for fetch in fetches],
+            target=[op.name for op in ops],
+        )
+
+    def __call__(self, *values: Any) -> list[np.ndarray]:
+        arrays = [np.asarray(x, dtype) for x, dtype in zip(values, self._dtypes, strict=True)]
+        return list(self._callable(*arrays))
+
+    @functools.cached_property
+    def _callable(self) -> Any:
+        # The public `make_callable` falls back to `run` as soon as there is a feed.
+        return self._session._make_callable_from_options(self._options)
 
 
 def uniform_variable(name: str, shape: Sequence[int], bound: float, seed: int) -> tf.Variable:
@@ -40,6 +79,14 @@ def uniform_variable(name: str, shape: Sequence[int], bound: float, seed: int) -
         return tf.random.stateless_uniform(shape, words, -bound, bound, dtype)
 
     return tf.get_variable(name, shape, tf.float32, initializer, use_resource=True)
+
+
+def copy(sources: Sequence[tf.Variable], copies: Sequence[tf.Variable]) -> tf.Operation:
+    """The op that gives each copy its source's value. One that is its own source is left alone."""
+    pairs = zip(sources, copies, strict=True)
+    return tf.group(
+        [to.assign(source, read_value=False) for source, to in pairs if to is not source]
+    )
 
 
 def read_variables(session: tf.Session, variables: Sequence[tf.Variable]) -> dict[str, np.ndarray]:

@@ -13,20 +13,26 @@ FRAMES_PER_STEP = 4  # Every protocol repeats an action for this many emulator f
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Protocol:
-    """How the agent plays and is scored. With --env, the settings marked (Atari) have no effect."""
+    """How the agent plays and is scored. With --env, the settings marked (Atari) have no effect.
 
-    name: tyro.conf.Suppress[Literal["nature", "dopamine", "control"]] = "nature"
+    Unless another is named, "the paper" is Nature's, whose protocol the others start from.
+    """
+
+    name: tyro.conf.Suppress[Literal["nature", "dopamine", "a3c", "control"]] = "nature"
 
     sticky_probability: float = 0.0
     """(Atari) Chance per frame that the previous action is kept. Machado et al. 2018: 0.25."""
     max_noops: int = 30
-    """(Atari) A game starts with 1 to this many no-ops; 0 for none. Extended Data Table 1."""
+    """(Atari) A game starts with up to this many no-ops; 0 for none. Nature's Table 1."""
+    min_noops: int = 1
+    """(Atari) And with at least this many: 1 in the Nature authors' code."""
     noop_unit: Literal["frames", "steps"] = "frames"
     """(Atari) What a no-op lasts. The paper says actions; the authors' code counts frames."""
-    life_loss: Literal["lua", "dopamine", "zoo", "reset", "ignore"] = "lua"
+    life_loss: Literal["lua", "a3c", "dopamine", "zoo", "reset", "ignore"] = "lua"
     """(Atari) A lost life in training. It is terminal unless ignored, and then: lua plays more
-    no-ops and clears the history (the authors' code); dopamine only clears the history; zoo keeps
-    it (DQN Zoo); reset starts a new game (the paper, read literally)."""
+    no-ops and clears the history (the Nature authors' code); a3c does so with one no-op fewer;
+    dopamine only clears the history; zoo keeps it (DQN Zoo); reset starts a new game (the Nature
+    paper, read literally)."""
     pixels: Literal["nature", "dopamine"] = "nature"
     """(Atari) nature takes the maximum of two frames in RGB and truncates the resized luminance;
     dopamine takes it in the emulator's grey and rounds."""
@@ -62,6 +68,8 @@ class Protocol:
         fields.check_at_most(self, 1, "sticky_probability", "eval_epsilon")
         fields.check_at_most(self, 10_000, "max_noops")
         fields.check_positive(self, "eval_steps", "report_max_episode_steps")
+        if 0 < self.max_noops < self.min_noops:
+            raise UserError("--min-noops must be at most --max-noops.")
         if self.finish_episodes and not self.max_episode_steps:
             raise UserError("--finish-episodes needs --max-episode-steps: some games never end.")
 
@@ -88,6 +96,18 @@ DOPAMINE = Protocol(
     report_weights="latest",
 )
 
+# Mnih et al. 2016, with the details that it leaves open from muupan/async-rl. Its human starts are
+# not public, so scores are for no-op starts and 30 minutes of play, as in Fortunato et al. 2018.
+A3C = Protocol(
+    name="a3c",
+    min_noops=0,
+    life_loss="a3c",
+    eval_epsilon=0.0,
+    eval_episodes=10,
+    report_max_episode_steps=27_000,
+    report_weights="latest",
+)
+
 # Ours, for environments such as CartPole.
 CONTROL = Protocol(
     name="control",
@@ -98,4 +118,4 @@ CONTROL = Protocol(
     report_max_episode_steps=27_000,
 )
 
-PROTOCOLS = {protocol.name: protocol for protocol in (NATURE, DOPAMINE, CONTROL)}
+PROTOCOLS = {protocol.name: protocol for protocol in (NATURE, DOPAMINE, A3C, CONTROL)}

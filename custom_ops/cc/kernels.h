@@ -49,6 +49,14 @@ struct Backward {
   float* bias_gradient;
 };
 
+// One update of one variable, by the gradient times `scale`. The arrays do not overlap.
+struct SharedRMSPropUpdate {
+  float* weights;
+  float* mean_square;
+  const float* gradient;
+  float learning_rate, decay, epsilon, scale;
+};
+
 // No size may be 0, except a Graves update's.
 struct Kernels {
   void (*conv)(const Conv&, const float* bias, float* output, const ForEach&);
@@ -57,6 +65,7 @@ struct Kernels {
   void (*dense_backward)(const Dense&, const Backward&, const ForEach&);
   void (*graves_float)(const GravesUpdate<float>&, int64_t size, const ForEach&);
   void (*graves_double)(const GravesUpdate<double>&, int64_t size, const ForEach&);
+  void (*shared_rmsprop)(const SharedRMSPropUpdate&, int64_t size, const ForEach&);
 };
 
 // The kernels for an instruction set, or null if this CPU lacks it. "" asks for the widest.

@@ -6,7 +6,7 @@ import numpy as np
 
 from testbed.envs import pixels
 from testbed.envs.emulators import NOOP, Emulator
-from testbed.envs.game import Outcome, Spec
+from testbed.envs.game import Action, Outcome, Spec
 from testbed.protocols import FRAMES_PER_STEP, Protocol
 
 
@@ -23,7 +23,7 @@ class AtariGame:
         self._emulator.reset()
         return self._wait(self._draw_noops(random))
 
-    def step(self, action: int, random: np.random.Generator) -> Outcome:
+    def step(self, action: Action, random: np.random.Generator) -> Outcome:
         emulator, rule = self._emulator, self._protocol.life_loss
         sticks = random.random(FRAMES_PER_STEP) < self._protocol.sticky_probability
         reward, life_lost, lives = 0, False, emulator.lives()
@@ -41,6 +41,8 @@ class AtariGame:
             # The authors' code asks for a new game here. Theirs is not over, so the no-op that
             # would have reset it is simply one more.
             observed = self._wait(1 + self._draw_noops(random))
+        elif life_lost and rule == "a3c" and not emulator.game_over():
+            observed = self._wait(self._draw_noops(random))
         else:
             observed = self._observe()
         game_over = emulator.game_over() or (life_lost and rule == "reset")
@@ -62,8 +64,8 @@ class AtariGame:
         """An emulator holds nothing but memory."""
 
     def _draw_noops(self, random: np.random.Generator) -> int:
-        most = self._protocol.max_noops
-        return int(random.integers(1, most + 1)) if most else 0
+        least, most = self._protocol.min_noops, self._protocol.max_noops
+        return int(random.integers(least, most + 1)) if most else 0
 
     def _wait(self, noops: int) -> np.ndarray:
         """Plays no-ops, dropping their rewards, and returns an episode's first frame."""

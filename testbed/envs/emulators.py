@@ -1,7 +1,7 @@
 """The two Atari emulators, behind the few calls that a protocol needs.
 
-Both emulate without the GIL. Neither is ever sticky: ALE's own sticky actions do not survive a
-save and restore, so `AtariGame` draws them.
+Both emulate and draw without the GIL. Neither is ever sticky: ALE's own sticky actions do not
+survive a save and restore, so `AtariGame` draws them.
 """
 
 import abc
@@ -9,6 +9,7 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable
+from ctypes import c_float, c_int, c_void_p
 from typing import Any
 
 import ale_py
@@ -19,6 +20,8 @@ from testbed.errors import UserError
 
 NOOP = 0  # ALE's number for it, in every game.
 _SETTLING_FRAMES = 60
+_BYTES = "RSt6vectorIhSaIhEE"  # std::vector<unsigned char>&, as a symbol spells it.
+_Vector = c_void_p * 3
 
 
 class Emulator(abc.ABC):
@@ -94,13 +97,29 @@ class AlePy(Emulator):
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         super().__init__(ale_py.ALEInterface(), rom)
         self.actions = [action.value for action in self._ale.getMinimalActionSet()]
-        self._act = _act_without_gil(self._ale)
+        method = functools.partial(_method_without_gil, self._ale)
+        self._act = method("_ZN3ale12ALEInterface3actENS_6ActionEf", c_int, c_int, c_float)
+        self._fill_rgb = method(f"_ZNK3ale12ALEInterface12getScreenRGBE{_BYTES}", None, c_void_p)
+        self._fill_grey = method(
+            f"_ZNK3ale12ALEInterface18getScreenGrayscaleE{_BYTES}", None, c_void_p
+        )
+        self._screen_shape = self._ale.getScreenDims()
+
+        frames = self._ale.getFrameNumber()
+        self._emulate(NOOP)
+        if self._ale.getFrameNumber() != frames + 1:
+            raise _unknown_build()
 
     def screen(self, colour: bool) -> np.ndarray:
-        return np.asarray(self._ale.getScreenRGB() if colour else self._ale.getScreenGrayscale())
+        screen = np.empty((*self._screen_shape, 3) if colour else self._screen_shape, np.uint8)
+        # C++ fills a std::vector: a start, an end and a limit. It has the size that is needed.
+        start = screen.ctypes.data
+        vector = _Vector(start, start + screen.size, start + screen.size)
+        (self._fill_rgb if colour else self._fill_grey)(vector)
+        return screen
 
     def _emulate(self, action: int) -> int:
-        return self._act(action, 1.0)  # At full paddle strength, as by default.
+        return int(self._act(action, 1.0))  # At full paddle strength, as by default.
 
     def _snapshot(self) -> bytes:
         return bytes(self._ale.cloneState(include_rng=True).serialize())
@@ -109,26 +128,27 @@ class AlePy(Emulator):
         self._ale.restoreState(ale_py.ALEState(snapshot))
 
 
-def _act_without_gil(ale: ale_py.ALEInterface) -> Callable[[int, float], int]:
-    """C++'s `ale::ALEInterface::act`, bound to `ale`.
+def _method_without_gil(
+    ale: ale_py.ALEInterface, symbol: str, result: Any, *arguments: Any
+) -> Callable[..., Any]:
+    """A method of C++'s `ale::ALEInterface`, bound to `ale`.
 
-    ale-py's own `act` holds the GIL, so threads could not emulate side by side. Its library exports
-    the C++ method, and ctypes releases the GIL around a call. This leans on how ale-py is built,
-    which is why its version is pinned.
+    ale-py's own methods hold the GIL, so threads could not emulate side by side. Its library
+    exports the C++ ones, and ctypes releases the GIL around a call. This leans on how ale-py is
+    built, which is why its version is pinned.
     """
-    library = ctypes.CDLL(sys.modules["ale_py._ale_py"].__file__)
-    act = getattr(library, "_ZN3ale12ALEInterface3actENS_6ActionEf", None)
+    method = getattr(ctypes.CDLL(sys.modules["ale_py._ale_py"].__file__), symbol, None)
     # nanobind keeps the C++ object inside the Python one, at an offset stored behind the header.
     offset = ctypes.c_int32.from_address(id(ale) + object.__basicsize__).value
     inside = object.__basicsize__ < offset < type(ale).__basicsize__
-    if act is not None and type(type(ale)).__module__ == "nanobind" and inside:
-        act.argtypes, act.restype = [ctypes.c_void_p, ctypes.c_int, ctypes.c_float], ctypes.c_int
-        bound = functools.partial(act, id(ale) + offset)
-        frames = ale.getFrameNumber()
-        bound(NOOP, 1.0)
-        if ale.getFrameNumber() == frames + 1:
-            return bound
-    raise UserError(
+    if method is None or type(type(ale)).__module__ != "nanobind" or not inside:
+        raise _unknown_build()
+    method.argtypes, method.restype = [c_void_p, *arguments], result
+    return functools.partial(method, id(ale) + offset)
+
+
+def _unknown_build() -> UserError:
+    return UserError(
         f"This build of ale-py {ale_py.__version__} cannot be stepped without the GIL. "
         "Install the one from PyPI: pip install --force-reinstall 'ale-py==0.12.1'."
     )

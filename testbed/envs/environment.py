@@ -14,7 +14,7 @@ import numpy as np
 from testbed.config import RunConfig
 from testbed.envs.atari_game import AtariGame
 from testbed.envs.emulators import make_emulator
-from testbed.envs.game import Game
+from testbed.envs.game import Action, Game
 from testbed.envs.gym_game import GymGame
 from testbed.protocols import Protocol
 from testbed.randomness import Stream
@@ -30,7 +30,7 @@ class Transition(typing.NamedTuple):
     """One step. It holds the newest frame of each state; earlier transitions hold the others."""
 
     frame: np.ndarray
-    action: int
+    action: Action
     reward: float  # Clipped, if the protocol says so.
     next_frame: np.ndarray  # Meaningless if the step ended a game or an episode as terminal.
     terminal: bool  # No value lies beyond this step.
@@ -52,8 +52,10 @@ class Environment:
         self._start_game(random.at(0))
 
     @classmethod
-    def for_training(cls, config: RunConfig) -> Self:
-        return cls._make(config, config.protocol, Stream(config.seed, "training environment"))
+    def for_training(cls, config: RunConfig, worker: int = 0) -> Self:
+        """Each worker's has its own random draws."""
+        purpose = f"training environment {worker}" if worker else "training environment"
+        return cls._make(config, config.protocol, Stream(config.seed, purpose))
 
     @classmethod
     def for_evaluation(cls, config: RunConfig, max_episode_steps: int, random: Stream) -> Self:
@@ -66,11 +68,12 @@ class Environment:
     @classmethod
     def _make(cls, config: RunConfig, protocol: Protocol, random: Stream) -> Self:
         if config.env is not None:
-            return cls(GymGame(config.env, protocol.resize), protocol, random)
+            game = GymGame(config.env, protocol.resize, [config.action_space])
+            return cls(game, protocol, random)
         emulator = make_emulator(config.emulator, str(config.game))
         return cls(AtariGame(emulator, protocol), protocol, random)
 
-    def step(self, action: int) -> Transition:
+    def step(self, action: Action) -> Transition:
         protocol = self._protocol
         self._steps += 1
         random = self._random.at(self._steps)
@@ -108,12 +111,12 @@ class Environment:
             "game_steps": self.game_steps,
         }
 
-    def restore(self, saved: dict[str, Any]) -> None:
+    def restore(self, saved: dict[str, Any], *, quiet: bool = False) -> None:
         self._steps = saved["steps"]
         if saved["game"] is None:
-            print(
-                "An --env environment cannot be saved, so it starts a new episode.", file=sys.stderr
-            )
+            if not quiet:
+                notice = "An --env environment cannot be saved, so it starts a new episode."
+                print(notice, file=sys.stderr)
             self._start_game(self._random.at(self._steps))
             return
         self._game.restore(saved["game"])
@@ -133,11 +136,16 @@ class Environment:
         self._push(self._game.start(random), first=True)
 
     def _push(self, frame: np.ndarray, first: bool) -> None:
-        """Makes a new state, oldest frame first, with zeros for those before the episode."""
-        state = np.zeros(self.spec.state_shape, self.spec.dtype)
-        if not first:
-            # Frames interleave in memory, so moving every value one place drops the oldest.
-            state.reshape(-1)[:-1] = self.state.reshape(-1)[1:]
-        state[..., -1] = frame
-        self.state = state
+        """Makes a new state, with zeros for the frames before the episode."""
+        before = np.zeros(self.spec.state_shape, self.spec.dtype) if first else self.state
+        self.state = state_after(before, frame)
         self._frame, self._first = frame, first
+
+
+def state_after(state: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """A new state, oldest frame first, that has dropped one frame and gained this one."""
+    after = np.empty(state.shape, state.dtype)
+    # Frames interleave in memory, so moving every value one place drops the oldest.
+    after.reshape(-1)[:-1] = state.reshape(-1)[1:]
+    after[..., -1] = frame
+    return after

@@ -2,11 +2,13 @@
 
 import dataclasses
 import typing
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from testbed.envs import pixels
+
+Action: TypeAlias = int | np.ndarray  # A number from 0, or a float32 vector if it is continuous.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Spec:
 
     num_actions: int
     frame_shape: tuple[int, ...] = (pixels.SIZE, pixels.SIZE)  # Or one axis, for a vector.
+    continuous: bool = False  # Then `num_actions` is the length of an action's vector.
 
     @property
     def is_image(self) -> bool:
@@ -49,7 +52,7 @@ class Game(typing.Protocol):
     def start(self, random: np.random.Generator) -> np.ndarray:
         """Starts a new game, and returns its first frame."""
 
-    def step(self, action: int, random: np.random.Generator) -> Outcome: ...
+    def step(self, action: Action, random: np.random.Generator) -> Outcome: ...
 
     def save(self) -> dict[str, Any] | None:
         """All that decides the game's future, or None if that cannot be known."""

@@ -2,24 +2,31 @@
 
 import inspect
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from testbed.envs import gym_loading, pixels
-from testbed.envs.game import Outcome, Spec
+from testbed.envs.game import Action, Outcome, Spec
 from testbed.errors import UserError
 
 _SUPPORTED = (
     "Observations may be uint8 images of shape (H, W), (H, W, 1) or (H, W, 3), "
     "one frame at a time, or any space that flattens to a vector."
 )
+_WAYS_OUT = {
+    "Box": " For Box, use python -m a3c.train --preset continuous.",
+    "Discrete": " For Discrete, use another --preset.",
+}
 
 
 class GymGame:
     """Images become 84x84 grey frames, and other observations float32 vectors."""
 
-    def __init__(self, name: str, resize: str = "area") -> None:
+    def __init__(
+        self, name: str, resize: str = "area", action_spaces: Sequence[str] = ("Discrete",)
+    ) -> None:
         self._name = name
         self._resize = resize
         self._env, self._time_limit_steps = gym_loading.load(name)
@@ -30,16 +37,18 @@ class GymGame:
                     f"--env {name} is not a Gymnasium or Gym environment: it has no {needed}."
                 )
 
-        actions, self._space = self._env.action_space, self._env.observation_space
-        if type(actions).__name__ != "Discrete":
+        self._actions, self._space = self._env.action_space, self._env.observation_space
+        kind = type(self._actions).__name__
+        if kind not in action_spaces:
             raise UserError(
-                f"--env {name} has the actions {actions}. Only Discrete ones are supported."
+                f"--env {name} has the actions {self._actions}. Only {' or '.join(action_spaces)} "
+                f"ones are supported here.{_WAYS_OUT.get(kind, '')}"
             )
-        self._first_action = int(getattr(actions, "start", 0))
         # Gym and Gymnasium each flatten only their own spaces.
         is_gym = any(base.__module__.startswith("gym.") for base in type(self._space).__mro__)
         self._spaces = sys.modules["gym.spaces" if is_gym else "gymnasium.spaces"]
-        self.spec = Spec(int(actions.n), self._frame_shape())
+        size = self._actions.low.size if kind == "Box" else int(self._actions.n)
+        self.spec = Spec(size, self._frame_shape(), continuous=kind == "Box")
 
     def start(self, random: np.random.Generator) -> np.ndarray:
         # Seeding every game makes it depend on the run's step count alone, as all other draws do.
@@ -54,8 +63,8 @@ class GymGame:
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
         return self._frame(result[0] if has_info else result)
 
-    def step(self, action: int, random: np.random.Generator) -> Outcome:
-        result = self._env.step(self._first_action + action)
+    def step(self, action: Action, random: np.random.Generator) -> Outcome:
+        result = self._env.step(self._into_space(action))
         self._steps += 1
         if len(result) == 5:
             observation, reward, terminated, truncated, _ = result
@@ -77,6 +86,13 @@ class GymGame:
     def close(self) -> None:
         if hasattr(self._env, "close"):
             self._env.close()
+
+    def _into_space(self, action: Action) -> Any:
+        space = self._actions
+        if not self.spec.continuous:
+            return int(getattr(space, "start", 0)) + action
+        bounded = np.clip(np.reshape(action, space.shape), space.low, space.high)
+        return np.asarray(bounded if space.dtype.kind == "f" else bounded.round(), space.dtype)
 
     def _frame_shape(self) -> tuple[int, ...]:
         space = self._space

@@ -14,7 +14,7 @@ from testbed.errors import UserError
 from testbed.runs import archive
 
 FORMAT_VERSION = 1
-PAPERS = ("dqn_nature",)  # The only packages that a stored run can make us import.
+PAPERS = ("dqn_nature", "a3c")  # The only packages that a stored run can make us import.
 MAX_CONFIG_BYTES = 1 << 20
 
 # A resumed run may differ in these. None of them changes what is learnt from a given step.

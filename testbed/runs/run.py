@@ -12,7 +12,7 @@ import numpy as np
 
 from testbed import evaluation
 from testbed.config import RunConfig
-from testbed.envs.environment import Transition
+from testbed.envs.environment import GameResult, Transition
 from testbed.errors import UserError
 from testbed.runs import archive
 from testbed.runs.folder import RunFolder
@@ -43,7 +43,7 @@ class Learner(Stateful, evaluation.Policy, typing.Protocol):
         """Figures to record beside each evaluation."""
 
 
-class _Interrupted(Exception):
+class Interrupted(Exception):
     """Abandons an evaluation. It is still due after a resume, and plays the same games then."""
 
 
@@ -85,15 +85,8 @@ class Run:
         Steps count from 1. The caller plays each and `record`s its transition.
         """
         config = self.config
-        goal = min(
-            config.frames, math.inf if config.stop_at_frames is None else config.stop_at_frames
-        )
-        self._agent, self._parts = agent, {"agent": agent, **parts}
-        self._stop = self._resources.enter_context(StopRequest(config.max_minutes))
-        self._open(int(goal))
-
-        self._saved_at = self._milestones()
-        with contextlib.suppress(_Interrupted):
+        goal = self._begin(agent, parts)
+        with contextlib.suppress(Interrupted):
             # One that was abandoned outlasts --max-minutes now, or it might never be finished.
             self._evaluate_if_due(lambda: self._stop.signalled)
             while self.frames < goal and not self._stop:
@@ -106,33 +99,55 @@ class Run:
                 period = config.checkpoint_every_frames
                 if period and self.frames % period < config.frames_per_step:
                     self._save()
-        self._save()
+        self._end(goal)
 
-        if self.frames < goal or self._evaluation_is_due():
+    def record(self, transition: Transition) -> None:
+        self._between_games = transition.result is not None
+        if transition.result:
+            self._write_game(self._steps, transition.result)
+
+    def log(self, **scalars: float) -> None:
+        """Sends the scalars' running means to TensorBoard, and stops a run that has diverged."""
+        self._check_finite(scalars)
+        for name, value in scalars.items():
+            self._board.collect(f"train/{name}", value)
+
+    def _begin(self, agent: Learner, parts: dict[str, Stateful]) -> int:
+        """Starts or resumes, and returns the count of frames at which to stop."""
+        config = self.config
+        goal = config.frames
+        if config.stop_at_frames is not None:
+            goal = min(goal, config.stop_at_frames)
+        self._agent, self._parts = agent, {"agent": agent, **parts}
+        self._stop = self._resources.enter_context(StopRequest(config.max_minutes))
+        self._open(goal)
+        self._saved_at = self._milestones()
+        return goal
+
+    def _end(self, goal_frames: int) -> None:
+        self._save()
+        if self.frames < goal_frames or self._evaluation_is_due():
             say(f"Paused and saved at {self.frames:,} frames. The same command continues.")
-        elif self.frames < config.frames:
+        elif self.frames < self.config.frames:
             say(f"Paused at {self.frames:,} frames. Raise or drop --stop-at-frames to go on.")
         else:
             score = f"python -m testbed evaluate {shlex.quote(str(self.folder.path))}"
             say(f"Finished at {self.frames:,} frames. To score it: {score}")
 
-    def record(self, transition: Transition) -> None:
-        self._between_games = transition.result is not None
-        if result := transition.result:
-            self._episodes.add({"frames": self.frames, "steps": self._steps, **result._asdict()})
-            self._progress.recent_scores.append(result.score)
-            scalars = {"train/score": result.score, "train/length_steps": result.length_steps}
-            self._board.write(self.frames, scalars)
+    def _write_game(self, steps: int, result: GameResult) -> None:
+        frames = steps * self.config.frames_per_step
+        self._episodes.add({"frames": frames, "steps": steps, **result._asdict()})
+        self._progress.recent_scores.append(result.score)
+        scalars = {"train/score": result.score, "train/length_steps": result.length_steps}
+        self._board.write(frames, scalars)
 
-    def log(self, **scalars: float) -> None:
-        """Sends the scalars' running means to TensorBoard, and stops a run that has diverged."""
+    def _check_finite(self, scalars: dict[str, float]) -> None:
         for name, value in scalars.items():
             if not math.isfinite(value):
                 raise UserError(
                     f"The {name} is {value} at step {self._steps:,}. Earlier checkpoints are kept. "
                     "Check the environment's observations and rewards, or lower --learning-rate."
                 )
-            self._board.collect(f"train/{name}", value)
 
     def _open(self, goal_frames: int) -> None:
         from testbed.runs import logs  # Loads TensorFlow, which a refused folder need not wait for.
@@ -189,13 +204,11 @@ class Run:
 
         def on_step() -> None:
             if should_stop():
-                raise _Interrupted
+                raise Interrupted
             self._progress.update(self.frames, evaluating=True)
 
         trial = evaluation.Trial.periodic(self.config.protocol)
-        results = evaluation.play(
-            self._agent, self.config, trial, f"evaluation {self._steps}", on_step
-        )
+        results = self._play(trial, f"evaluation {self._steps}", on_step)
         summary, diagnostics = (
             evaluation.summarise(results, self.config, trial),
             self._agent.diagnostics(),
@@ -215,6 +228,11 @@ class Run:
             self._best = {"score": mean, "frames": self.frames, "agent": self._agent.weights()}
             self._save()
             archive.write(self.folder.best_file, self._best)
+
+    def _play(
+        self, trial: evaluation.Trial, purpose: str, on_step: Callable[[], None]
+    ) -> list[GameResult]:
+        return evaluation.play(self._agent, self.config, trial, purpose, on_step)
 
     def _save(self) -> None:
         from testbed.runs import curve  # Slow to import.

@@ -25,12 +25,15 @@ def test_acting_without_the_gil_matches_ale_pys_own_act_byte_for_byte():
         assert reward == theirs.act(ale_py.Action(action))
         rewards += reward
     assert rewards > 0
+    np.testing.assert_array_equal(ours.screen(colour=True), theirs.getScreenRGB())
+    np.testing.assert_array_equal(ours.screen(colour=False), theirs.getScreenGrayscale())
     assert ours._snapshot() == theirs.cloneState(include_rng=True).serialize()
 
 
 @pytest.mark.parametrize("name", EMULATORS)
-def test_other_threads_run_while_a_frame_is_emulated(name):
-    # With Python's own switching off, the waiting thread can run only if `act` lets go of the GIL.
+@pytest.mark.parametrize("call", ["act", "screen"])
+def test_other_threads_run_while_a_frame_is_emulated_or_drawn(name, call):
+    # With Python's own switching off, the waiting thread runs only if the call lets go of the GIL.
     emulator, go, ran = make_emulator(name, "pong"), threading.Event(), []
     other = threading.Thread(target=lambda: ran.append(go.wait()))
     interval = sys.getswitchinterval()
@@ -41,7 +44,7 @@ def test_other_threads_run_while_a_frame_is_emulated(name):
         for _ in range(5000):
             if ran:
                 break
-            emulator.act(0)
+            getattr(emulator, call)(0)
         assert ran
     finally:
         sys.setswitchinterval(interval)

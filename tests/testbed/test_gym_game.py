@@ -7,6 +7,7 @@ from gymnasium import spaces
 
 from dqn_nature.config import CONTROL, Config
 from testbed.envs.environment import Environment, GameResult
+from testbed.envs.gym_game import GymGame
 from testbed.errors import UserError
 from tests.helpers import needs_legacy
 
@@ -151,3 +152,29 @@ def test_mistakes(name, message):
 
 def test_an_id_that_is_also_a_roms_name_stays_gymnasiums():
     assert make("Blackjack-v1").spec.num_actions == 2
+
+
+@pytest.mark.parametrize(
+    ("space", "action", "expected"),
+    [
+        (spaces.Box(-1, 2, (2, 2)), [-5, 0.5, 1.5, 9], [[-1, 0.5], [1.5, 2]]),
+        (spaces.Box(-np.inf, np.inf, (), np.float64), [-50], -50),
+        (spaces.Box(0, 9, (3,), np.int32), [-1, 2.7, 11], [0, 3, 9]),
+    ],
+)
+def test_a_continuous_action_is_brought_into_any_box(monkeypatch, space, action, expected):
+    received = []
+
+    class Recorder(gymnasium.Env):
+        observation_space, action_space = spaces.Discrete(1), space
+
+        def step(self, action):
+            received.append(action)
+            return 0, 0, False, False, {}
+
+    monkeypatch.setattr("testbed.envs.gym_loading.load", lambda _: (Recorder(), None))
+    game = GymGame("recorder", action_spaces=["Box"])
+    assert (game.spec.num_actions, game.spec.continuous) == (len(action), True)
+    game.step(np.float32(action), None)
+    assert received[0].tolist() == expected
+    assert space.contains(received[0])

@@ -7,7 +7,7 @@ import pytest
 
 from testbed.envs.atari_game import AtariGame
 from testbed.envs.environment import Environment, GameResult
-from testbed.protocols import DOPAMINE, NATURE
+from testbed.protocols import A3C, DOPAMINE, NATURE
 from testbed.randomness import Stream
 
 
@@ -75,6 +75,17 @@ def test_games_start_with_1_to_30_noops(unit, frames):
     assert starts == {frames * count for count in range(1, 31)}
 
 
+def test_a3c_starts_with_0_to_30_noop_frames():
+    emulator = Scripted()
+    environment = make(A3C, emulator, max_episode_steps=1)
+    starts = set()
+    for _ in range(250):
+        starts.add(len(emulator.played))
+        assert history(environment) == [0, 0, 0, len(emulator.played)]
+        environment.step(1)
+    assert starts == set(range(31))
+
+
 def test_rewards_are_summed_then_clipped_and_the_score_is_not():
     environment = make(NATURE, Scripted(end=7), max_noops=1)
     first, last = environment.step(0), environment.step(0)
@@ -86,6 +97,7 @@ def test_rewards_are_summed_then_clipped_and_the_score_is_not():
     ("rule", "terminal", "frames", "state", "resets"),
     [
         ("lua", True, 9, [0, 0, 0, 9], 1),  # Stops at frame 7, then plays k + 1 = 2 no-ops.
+        ("a3c", True, 8, [0, 0, 0, 8], 1),  # k = 1 no-op.
         ("dopamine", True, 7, [0, 0, 0, 5], 1),  # Its screens are stale.
         ("zoo", True, 9, [0, 1, 5, 9], 1),
         ("ignore", False, 9, [0, 1, 5, 9], 1),

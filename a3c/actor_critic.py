@@ -1,0 +1,108 @@
+"""Advantage actor-critic (Mnih et al. 2016, Algorithm S3): its heads, actions, targets and loss."""
+
+import typing
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from a3c import loss
+from a3c.config import Config
+from a3c.method import Loss, Prediction, Predictor, Rollout
+from a3c.network import Network
+from testbed.envs.game import Action
+
+
+class Policy(typing.Protocol):
+    """pi(a | s): a distribution in the graph, and draws from its `parameters` outside it."""
+
+    parameters: Sequence[tf.Tensor]  # Each is [T, ...].
+    action: tf.Tensor  # The placeholder for T actions.
+
+    def log_probability(self) -> tf.Tensor: ...
+    def entropy(self) -> tf.Tensor: ...
+    def sample(self, parameters: Sequence[np.ndarray], random: np.random.Generator) -> Action: ...
+    def likeliest(self, parameters: Sequence[np.ndarray]) -> Action: ...
+
+
+class Softmax:
+    def __init__(self, logits: tf.Tensor) -> None:
+        self.parameters: Sequence[tf.Tensor] = [logits]
+        self.action = tf.placeholder(tf.int32, [None], "action")
+
+    def log_probability(self) -> tf.Tensor:
+        return loss.log_probability(self.parameters[0], self.action)
+
+    def entropy(self) -> tf.Tensor:
+        return loss.entropy(self.parameters[0])
+
+    def sample(self, parameters: Sequence[np.ndarray], random: np.random.Generator) -> int:
+        # Gumbel's trick: the largest logit plus this noise is an exact draw from the softmax.
+        (logits,) = parameters
+        return int((logits + random.gumbel(size=len(logits))).argmax())
+
+    def likeliest(self, parameters: Sequence[np.ndarray]) -> int:
+        return int(parameters[0].argmax())
+
+
+def softmax_heads(network: Network) -> tuple[Policy, tf.Tensor]:
+    """The policy and the [T, 1] value: two linear layers on the same features (Section 8)."""
+    features = network.features()
+    logits = network.head("policy", features, network.spec.num_actions)
+    return Softmax(logits), network.head("value", features, 1)
+
+
+class ActorCritic:
+    """A `Method`. Its prediction is V(s), and then the policy's parameters."""
+
+    next_action: int | None = None
+
+    def __init__(
+        self, network: Network, heads: Callable[[Network], tuple[Policy, tf.Tensor]], config: Config
+    ) -> None:
+        self.network, self._config = network, config
+        self._policy, value = heads(network)
+        self._value = tf.squeeze(value, axis=1)
+        self.outputs: Sequence[tf.Tensor] = [self._value, *self._policy.parameters]
+
+    def explore(self, prediction: Prediction, step: int, random: np.random.Generator) -> Action:
+        return self._policy.sample(prediction[1:], random)
+
+    def exploit(self, prediction: Prediction, random: np.random.Generator) -> Action:
+        if self._config.eval_actions == "greedy":
+            return self._policy.likeliest(prediction[1:])
+        return self._policy.sample(prediction[1:], random)
+
+    def targets(
+        self, rollout: Rollout, predict: Predictor, random: np.random.Generator
+    ) -> list[np.ndarray]:
+        gamma, gae_lambda, rewards = self._config.gamma, self._config.gae_lambda, rollout.rewards
+        last_value = 0.0 if rollout.last_state is None else float(predict(rollout.last_state)[0])
+        values = np.array([step.prediction[0] for step in rollout.steps], np.float64)
+        return [
+            loss.returns(rewards, last_value, gamma),
+            loss.advantages(rewards, values, last_value, gamma, gae_lambda),
+        ]
+
+    def loss(self) -> Loss:
+        config, policy = self._config, self._policy
+        returns = tf.placeholder(tf.float32, [None], "returns")
+        advantages = tf.placeholder(tf.float32, [None], "advantages")
+
+        policy_loss = loss.policy_loss(policy.log_probability(), advantages)
+        entropy = policy.entropy()
+        value_loss = loss.value_loss(self._value, returns)
+        # The entropy term is in Section 4's text, though Algorithm S3 leaves it out.
+        total = (
+            policy_loss
+            - config.entropy_weight * tf.reduce_sum(entropy)
+            + config.value_weight * value_loss
+        )
+
+        scalars = {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy": tf.reduce_mean(entropy),
+            "value": tf.reduce_mean(self._value),
+        }
+        return Loss(total, policy.action, [returns, advantages], scalars)

@@ -1,0 +1,175 @@
+"""Hyperparameters. "Mnih's mail" is the first author's answers on muupan/async-rl's wiki."""
+
+import dataclasses
+import math
+from typing import Annotated, Literal, Self
+
+import tyro
+
+from testbed import fields, protocols
+from testbed.config import RunConfig
+from testbed.errors import UserError
+from testbed.protocols import Protocol
+
+Method = Literal["actor-critic", "one-step-q", "one-step-sarsa", "n-step-q"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(RunConfig):
+    """Defaults are those of the feed-forward A3C of Mnih et al. 2016, trained for "1 day"."""
+
+    package = "a3c"
+
+    preset: str = "ff"
+    """The preset that the other flags override."""
+    frames: int = 320_000_000
+    """The budget in emulator frames, summed over the workers. The rate falls to 0 across it. A step
+    is 4 frames on Atari, and 1 elsewhere. Mnih's mail: "1 day" is 320M, and "4 days" 1,000M."""
+    eval_every_frames: int = 4_000_000
+    """Frames between evaluations; 0 for none."""
+    protocol: Protocol = protocols.A3C
+
+    method: Method = "actor-critic"
+    """Which of Section 4's algorithms."""
+    workers: int = 16
+    """Threads, each with its own environment, whatever the number of cores. Section 8."""
+    rollout_steps: Annotated[int, tyro.conf.arg(aliases=["--t-max"])] = 5
+    """The most steps behind one update: t_max, and I_Update for the one-step methods. Section 8."""
+    gamma: float = 0.99
+    """Discount per step. Section 8."""
+
+    # The network.
+    network: Literal["small", "nature"] = "small"
+    """small has two convolutions and 256 units (Section 8); nature has Nature DQN's three and 512
+    (Section 5.1). Vector observations skip the convolutions."""
+    hidden_units: tuple[int, ...] | None = None
+    """Widths of the dense ReLU layers, if not the network's own."""
+    lstm_units: int = 0
+    """Cells of an LSTM after those layers; 0 for none. Section 5.1 has 256, and Section 9 128."""
+    policy: Literal["softmax", "gaussian"] = "softmax"
+    """gaussian is for Box actions, and has separate policy and value networks (Section 9)."""
+
+    # The actor-critic's loss.
+    entropy_weight: float = 0.01
+    """Beta. Section 8; Section 9 has 1e-4."""
+    value_weight: float = 0.25
+    """Of (R - V)^2. The paper has 1, and Mnih's mail halves the gradient: the reproductions halve
+    that of (R - V)^2 / 2, and 0.5 is the other reading."""
+    gae_lambda: float = 1.0
+    """1 is the paper's advantage. Less gives GAE (Schulman et al. 2016), which it does not use."""
+    eval_actions: Literal["sampled", "greedy"] = "sampled"
+    """Whether evaluations draw the actor-critic's action from its policy, or take the likeliest."""
+
+    # Shared RMSProp.
+    learning_rate: float = 7e-4
+    """At the start; it falls linearly to 0. Mnih's mail."""
+    decay: float = 0.99
+    """Per update, of the squared gradient's running mean. Section 8."""
+    optimizer_epsilon: float = 0.1
+    """Added under the root. Mnih's mail."""
+    max_gradient_norm: float = 40.0
+    """An update's gradients are scaled down to this global norm. The paper gives no figure; this is
+    the reproductions'."""
+
+    # The three value methods.
+    target_update_steps: int = 10_000
+    """Steps, of all workers, between copies to the target network. Section 8: 40,000 frames."""
+    epsilon_decay_steps: int = 1_000_000
+    """Steps, of all workers, over which each one's epsilon falls from 1. Section 8: 4M frames."""
+    final_epsilons: tuple[float, ...] = (0.1, 0.01, 0.5)
+    """Each worker draws one of these as its final epsilon. Section 8."""
+    final_epsilon_probabilities: tuple[float, ...] = (0.4, 0.3, 0.3)
+    """The chance of each. Section 8."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fields.check_positive(self, "workers", "rollout_steps", "optimizer_epsilon")
+        fields.check_positive(self, "max_gradient_norm", "target_update_steps")
+        fields.check_positive(self, "epsilon_decay_steps")
+        fields.check_at_most(self, 1, "gamma", "gae_lambda", "decay")
+        fields.check_at_most(self, 256, "workers")
+        fields.check_at_most(self, 10_000, "rollout_steps")
+        fields.check_at_most(self, 4_096, "lstm_units")
+        fields.check_layers(self.hidden_units or ())
+        epsilons, chances = self.final_epsilons, self.final_epsilon_probabilities
+        if len(epsilons) != len(chances) or not math.isclose(sum(chances), 1) or max(epsilons) > 1:
+            raise UserError(
+                "--final-epsilons must be at most 1, and --final-epsilon-probabilities must give "
+                "each a chance, adding up to 1."
+            )
+        if self.method != "actor-critic" and (
+            self.lstm_units or self.policy != "softmax" or self.gae_lambda != 1
+        ):
+            raise UserError(
+                f"--lstm-units, --policy and --gae-lambda are the actor-critic's, and do not go "
+                f"with --method {self.method}."
+            )
+        if self.policy == "gaussian" and self.protocol.eval_epsilon:
+            raise UserError("--eval-epsilon needs discrete actions. Use --eval-actions sampled.")
+        if self.policy == "gaussian" and self.game is not None:
+            raise UserError(
+                "An Atari game has no continuous actions. Give --env, or use another --preset."
+            )
+
+    @property
+    def action_space(self) -> Literal["Discrete", "Box"]:
+        return "Box" if self.policy == "gaussian" else "Discrete"
+
+    def protocol_label(self) -> str:
+        actions = f"; {self.eval_actions} actions" if self.method == "actor-critic" else ""
+        return super().protocol_label() + actions
+
+    def resolved(self) -> Self:
+        if self.policy == "gaussian" and self.env is None:
+            return dataclasses.replace(self, env="InvertedPendulum-v5").resolved()
+        return super().resolved()
+
+
+FF = Config()
+
+LSTM = Config(preset="lstm", lstm_units=256)
+
+# Section 9's architecture and entropy weight. The rate, rollout, budget and evaluations are ours.
+CONTINUOUS = Config(
+    preset="continuous",
+    protocol=dataclasses.replace(protocols.CONTROL, eval_episodes=10),
+    frames=300_000,
+    eval_every_frames=10_000,
+    checkpoint_every_frames=100_000,
+    policy="gaussian",
+    hidden_units=(200,),
+    lstm_units=128,
+    entropy_weight=1e-4,
+    eval_actions="greedy",
+    learning_rate=1e-3,
+    rollout_steps=20,
+)
+
+
+def _value_method(method: Method) -> Config:
+    # The paper does not say how these are evaluated. This epsilon is Nature DQN's.
+    protocol = dataclasses.replace(protocols.A3C, eval_epsilon=0.05)
+    return Config(preset=method, method=method, protocol=protocol)
+
+
+ONE_STEP_Q = _value_method("one-step-q")
+ONE_STEP_SARSA = _value_method("one-step-sarsa")
+N_STEP_Q = _value_method("n-step-q")
+
+# Ours, not the paper's: a minute or two on CartPole and its like.
+CONTROL = Config(
+    preset="control",
+    protocol=protocols.CONTROL,
+    frames=200_000,
+    eval_every_frames=10_000,
+    checkpoint_every_frames=100_000,
+    hidden_units=(128,),
+    eval_actions="greedy",
+    learning_rate=3e-3,
+    rollout_steps=20,
+)
+
+PRESETS = {
+    config.preset: config
+    for config in (FF, LSTM, CONTINUOUS, ONE_STEP_Q, ONE_STEP_SARSA, N_STEP_Q, CONTROL)
+}

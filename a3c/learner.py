@@ -1,0 +1,95 @@
+"""One worker's part of the graph: its copy of the network, and its way to the global net."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+import custom_ops
+from a3c.config import Config
+from a3c.method import Method, Prediction, Rollout
+from testbed import graphs
+
+
+class Player:
+    """The forward pass for one state."""
+
+    def __init__(self, session: tf.Session, method: Method) -> None:
+        state, memory = method.network.state, method.network.memory
+        self._run = graphs.Call(session, [state, *memory.before], [*method.outputs, *memory.after])
+        self._count = len(method.outputs)
+
+    def __call__(
+        self, state: np.ndarray, memory: list[np.ndarray]
+    ) -> tuple[Prediction, list[np.ndarray]]:
+        """The prediction, and the memory after it."""
+        results = self._run(state[None], *memory)
+        return [output[0] for output in results[: self._count]], results[self._count :]
+
+
+class Learner:
+    """Finds gradients on the method's network, theta', and applies them to the global theta."""
+
+    def __init__(
+        self,
+        session: tf.Session,
+        method: Method,
+        global_weights: Sequence[tf.Variable],
+        optimizer: custom_ops.SharedRMSPropOptimizer,
+        learning_rate: tf.Tensor,
+        config: Config,
+    ) -> None:
+        self.method, network = method, method.network
+        self.weights = network.scope.trainable_variables()
+        with tf.name_scope(network.scope.original_name_scope):
+            sync = graphs.copy(global_weights, self.weights)
+
+            loss = method.loss()
+            gradients = tf.gradients(loss.total, self.weights)
+            scale, norm = custom_ops.clipping_scale(gradients, config.max_gradient_norm)
+            pairs = zip(gradients, global_weights, strict=True)
+            update = optimizer.apply_gradients(pairs, scale=scale)
+
+        scalars = {"loss": loss.total, **loss.scalars, "gradient_norm": norm}
+        feeds = [learning_rate, network.state, loss.action, *loss.targets, *network.memory.before]
+        self._scalar_names = list(scalars)
+        self._sync = graphs.Call(session, ops=[sync])
+        self._player = Player(session, method)
+        self._update = graphs.Call(session, feeds, list(scalars.values()), [update])
+        self.start_episode()
+
+    def start_episode(self) -> None:
+        self._memory = self._memory_at_sync = self.method.network.memory.blank()
+        self.method.next_action = None
+
+    def sync(self) -> None:
+        """Starts a rollout: theta' <- theta."""
+        self._sync()
+        self._memory_at_sync = self._memory
+
+    def predict(self, state: np.ndarray) -> Prediction:
+        """For the episode's next state."""
+        prediction, self._memory = self._player(state, self._memory)
+        return prediction
+
+    def peek(self, state: np.ndarray) -> Prediction:
+        """As `predict`, but an LSTM does not advance: the next rollout will show it this state."""
+        return self._player(state, self._memory)[0]
+
+    def update(
+        self, rollout: Rollout, learning_rate: float, random: np.random.Generator
+    ) -> dict[str, float]:
+        """Changes the global net by the rollout since `sync`. Returns figures from before that."""
+        states = [step.state for step in rollout.steps]
+        actions = [step.action for step in rollout.steps]
+        targets = self.method.targets(rollout, self.peek, random)
+        values = self._update(learning_rate, states, actions, *targets, *self._memory_at_sync)
+        return dict(zip(self._scalar_names, map(float, values), strict=True))
+
+    def save(self) -> dict[str, Any]:
+        """What one rollout hands on to the next. The weights are not part of it."""
+        return {"memory": np.array(self._memory), "next_action": self.method.next_action}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._memory, self.method.next_action = list(saved["memory"]), saved["next_action"]

@@ -1,0 +1,1 @@
+"""The paper's other agents. Preset `ff` needs none of this."""

@@ -1,0 +1,54 @@
+"""The Gaussian policy of preset `continuous` (Mnih et al. 2016, Section 9). D: an action's size."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from a3c.actor_critic import Policy
+from a3c.network import Network
+
+_LEAST_VARIANCE = 1e-8  # Ours. A softplus can round to 0, whose log is infinite.
+
+
+def gaussian_heads(network: Network) -> tuple[Policy, tf.Tensor]:
+    """The policy and the [T, 1] value, from two networks that share no parameters."""
+    with tf.variable_scope("actor"):
+        features = network.features()
+        mean = network.head("mean", features, network.spec.num_actions)
+        # The softplus gives the variance, not the standard deviation.
+        variance = tf.nn.softplus(network.head("variance", features, 1)) + _LEAST_VARIANCE
+    with tf.variable_scope("critic"):
+        return Gaussian(mean, variance), network.head("value", network.features(), 1)
+
+
+class Gaussian:
+    """A spherical normal distribution, with a [T, D] mean and a [T, 1] variance.
+
+    The environment clips an action to its bounds. The learner keeps the one that was drawn.
+    """
+
+    def __init__(self, mean: tf.Tensor, variance: tf.Tensor) -> None:
+        self.parameters: Sequence[tf.Tensor] = [mean, variance]
+        self.action = tf.placeholder(tf.float32, mean.shape, "action")
+
+    def log_probability(self) -> tf.Tensor:
+        """log pi(a | s): [T]."""
+        mean, variance = self.parameters
+        # -(a - mu)^2 / (2 sigma^2) - log(2 pi sigma^2) / 2, for each dimension
+        terms = tf.square(self.action - mean) / variance + tf.log(2 * math.pi * variance)
+        return -0.5 * tf.reduce_sum(terms, axis=1)
+
+    def entropy(self) -> tf.Tensor:
+        """The differential entropy, which is negative for a narrow policy: [T]."""
+        mean, variance = self.parameters
+        # (log(2 pi sigma^2) + 1) / 2, for each dimension
+        return 0.5 * mean.shape[1] * (tf.log(2 * math.pi * tf.squeeze(variance, axis=1)) + 1)
+
+    def sample(self, parameters: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+        mean, variance = parameters
+        return np.asarray(mean + np.sqrt(variance) * random.standard_normal(len(mean), np.float32))
+
+    def likeliest(self, parameters: Sequence[np.ndarray]) -> np.ndarray:
+        return parameters[0]

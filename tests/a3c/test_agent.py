@@ -1,0 +1,122 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+from a3c import loss
+from a3c.agent import Agent
+from a3c.config import FF, LSTM, PRESETS
+from testbed import graphs
+from testbed.envs.environment import Environment
+from testbed.envs.game import Spec
+from tests.a3c import reference
+from tests.a3c.tasks import STATE, VECTORS, roll_out
+
+
+def theta(agent):
+    return {name.removeprefix("global/"): np.float64(x) for name, x in agent.weights().items()}
+
+
+@pytest.fixture(scope="module")
+def states():
+    environment = Environment.for_training(dataclasses.replace(FF, game="space_invaders"))
+    played = []
+    for action in np.random.default_rng(0).integers(6, size=60):
+        environment.step(action)
+        played.append(environment.state)
+    return played[-9:]
+
+
+@pytest.mark.parametrize("kernels", ["tuned", "stock"])
+@pytest.mark.parametrize("preset", [FF, LSTM], ids=["ff", "lstm"])
+def test_whole_updates_match_float64_numpy(states, preset, kernels):
+    """The first bootstraps and is clipped. The second is terminal, and has a past."""
+    rollouts = [
+        (states[:5], [0, 3, 3, 5, 1], [1, 0, 0, 90, -1], states[5]),
+        (states[5:8], [2, 4, 0], [0, -1, 0.5], None),
+    ]
+    mean_square, memory, norms = {}, np.zeros((2, 256)), []
+    with Agent(dataclasses.replace(preset, kernels=kernels), Spec(6), workers=1) as agent:
+        (learner,) = agent.learners
+        for rollout in rollouts:
+            before = theta(agent)
+            # At 7e-4, an LSTM's first steps in the convolutions are near float32's rounding.
+            logged = learner.update(roll_out(learner, *rollout), 7e-3, None)
+            changes, mean_square, memory, norm = reference.update(
+                before, mean_square, memory, *rollout, rate=7e-3
+            )
+            norms.append(norm)
+            assert logged["gradient_norm"] == pytest.approx(norm, rel=1e-4)
+            for name, value in theta(agent).items():
+                error = np.linalg.norm(value - before[name] - changes[name])
+                assert error <= 1e-3 * np.linalg.norm(changes[name]), name
+    assert norms[0] > 40 > norms[1]
+
+
+@pytest.mark.parametrize("kernels", ["tuned", "stock"])
+def test_a_workers_weights_stand_still_while_others_update(kernels):
+    with Agent(dataclasses.replace(FF, kernels=kernels), VECTORS, workers=2) as agent:
+        idle, busy = agent.learners
+        for _ in range(2):  # Before the global net's first update, and after it.
+            idle.sync()
+            synced = list(agent.weights().values())
+            busy.update(roll_out(busy, [STATE], [0], [1]), 1e-3, None)
+            own = graphs.read_variables(agent.session, idle.weights).values()
+            for kept, then, now in zip(own, synced, agent.weights().values(), strict=True):
+                assert (kept == then).all()
+                assert (now != then).any()
+
+
+def test_a_stale_workers_gradient_is_its_own_and_lands_on_the_global_net():
+    def change_by_first_worker(other_goes_between):
+        config = dataclasses.replace(FF, decay=1.0)  # v stays 0, so a step is linear in g.
+        with Agent(config, VECTORS, workers=2) as agent:
+            first, second = agent.learners
+            rollout = roll_out(first, [STATE], [0], [1])
+            if other_goes_between:
+                second.update(roll_out(second, [STATE], [1], [-5]), 0.01, None)
+            before = theta(agent)
+            first.update(rollout, 0.01, None)
+            return theta(agent)["dense1/weights"] - before["dense1/weights"]
+
+    alone = change_by_first_worker(False)
+    assert abs(alone).max() > 1e-3
+    np.testing.assert_allclose(change_by_first_worker(True), alone, atol=2e-7)
+
+
+@pytest.mark.parametrize(
+    ("gae_lambda", "expected"), [(1, [1, 0, 1]), (0.5, [0.9375, -0.25, 1]), (0, [1, -0.5, 1])]
+)
+def test_advantages_by_hand(gae_lambda, expected):
+    # The one-step errors are 1 + 1 - 1, 0 + 1.5 - 2 and 2 + 2 - 3.
+    rewards, values = np.array([1, 0, 2]), np.array([1, 2, 3])
+    assert loss.advantages(rewards, values, 4, 0.5, gae_lambda).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("preset", "flags", "parameters"),
+    [
+        ("ff", {}, 677_429),
+        ("ff", {"network": "nature"}, 1_686_180 + 513),  # Nature DQN's, and a value head.
+        ("lstm", {}, 677_429 + (256 + 256 + 1) * 4 * 256),
+        ("n-step-q", {}, 677_429 - 257),
+    ],
+)
+def test_sizes(preset, flags, parameters):
+    with Agent(dataclasses.replace(PRESETS[preset], **flags), Spec(4)) as agent:
+        assert sum(value.size for value in agent.weights().values()) == parameters
+
+
+@pytest.mark.parametrize("preset", ["lstm", "one-step-q"])
+def test_builds_into_the_graph_that_it_is_given_and_no_other(preset):
+    graph = tf.Graph()
+    for name in ("first", "second"):
+        with (
+            graph.as_default(),
+            tf.variable_scope(name),
+            Agent(PRESETS[preset], VECTORS, graph, workers=1) as agent,
+        ):
+            assert {key.split("/")[0] for key in agent.save()} == {name}
+            assert agent.act(STATE, 0, np.random.default_rng(0)) in range(3)
+    assert not tf.get_default_graph().get_operations()

@@ -1,0 +1,204 @@
+"""Whole runs, through `train` and through the commands."""
+
+import dataclasses
+import json
+import shlex
+import threading
+
+import cv2
+import numpy as np
+import pytest
+import threadpoolctl
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from a3c.config import CONTINUOUS, CONTROL, FF, LSTM, PRESETS, Config
+from a3c.learner import Learner
+from a3c.train import train
+from testbed import cli
+from testbed.errors import UserError
+from testbed.evaluate import evaluate
+from testbed.runs import archive
+from testbed.runs.folder import RunFolder
+from tests.a3c.tasks import tiny, watch
+from tests.helpers import python, rows
+
+
+def test_lstm_learns_a_memory_task_that_ff_cannot(tmp_path):
+    cue, scores = "tests.a3c.tasks:Cue", {}
+    for preset in (FF, LSTM):
+        settings = {"frames": 6_000, "learning_rate": 0.01, "optimizer_epsilon": 1e-3}
+        size = {"hidden_units": (16,), "lstm_units": preset.lstm_units // 16}
+        run = train(tiny(tmp_path / preset.preset, preset, env=cue, **settings, **size))
+        scores[preset.preset] = evaluate(run, episodes=300, env=cue)["mean"]
+    assert scores["lstm"] >= 0.9
+    assert abs(scores["ff"]) < 0.2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["one-step-q", "one-step-sarsa", "n-step-q"])
+def test_the_value_methods_learn_catch(tmp_path, preset):
+    catch = "testbed.envs.catch:Catch"
+    flags = (
+        f"--preset {preset} --env {catch} --frames 40000 --epsilon-decay-steps 10000 "
+        "--target-update-steps 500 --optimizer-epsilon 0.001 --eval-epsilon 0 --run-dir"
+    )
+    cli.main(train, PRESETS, [*flags.split(), str(tmp_path)])
+    assert evaluate(tmp_path, episodes=200, env=catch)["scores"].count(1) >= 180
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("preset", "goal"), [(CONTROL, 475), (CONTINUOUS, 950)], ids=["CartPole", "InvertedPendulum"]
+)
+def test_the_control_presets_solve_their_tasks(tmp_path, preset, goal, seed):
+    report = evaluate(train(dataclasses.replace(preset, run_dir=tmp_path, seed=seed)))
+    assert report["episodes"] == 100
+    assert report["mean"] >= goal
+
+
+@pytest.mark.parametrize("preset", ["lstm", "one-step-sarsa"])
+def test_one_worker_repeats_exactly_even_across_pauses(tmp_path, preset):
+    def run(name, *pauses):
+        config = dataclasses.replace(
+            PRESETS[preset],
+            game="breakout",
+            run_dir=tmp_path / name,
+            workers=1,
+            frames=1600,
+            target_update_steps=50,
+            protocol=dataclasses.replace(FF.protocol, max_episode_steps=90),
+        )
+        for pause in (*pauses, None):
+            folder = RunFolder(train(dataclasses.replace(config, stop_at_frames=pause)))
+        return folder.episodes_file.read_text(), archive.read(folder.checkpoints()[-1], "agent")
+
+    unbroken = run("unbroken")
+    assert len(unbroken[0].splitlines()) == 5
+    np.testing.assert_equal(run("broken", 410, 1010), unbroken)
+
+
+def test_workers_share_the_budget_on_their_own_threads_and_environments(tmp_path, monkeypatch):
+    # Nobody passes until all four have arrived, which they cannot unless they run at once.
+    arrived, seen, sync = threading.Barrier(4, timeout=60), {}, Learner.sync
+
+    def sync_together(learner):
+        if threading.current_thread() not in seen:
+            pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+            seen[threading.current_thread()] = {cv2.getNumThreads(), *pools}
+            arrived.wait()
+        sync(learner)
+
+    monkeypatch.setattr(Learner, "sync", sync_together)
+    config = tiny(tmp_path, env="CartPole-v1", workers=4, frames=2001)
+    rollouts, _ = watch(monkeypatch, config)
+    assert list(seen.values()) == [{1}] * 4
+    assert sorted(s.number for rollout in rollouts for s in rollout.steps) == list(range(1, 2002))
+    assert len({rollout.steps[0].state.tobytes() for rollout in rollouts}) == len(rollouts)
+    frames = [int(row["frames"]) for row in rows(tmp_path / "episodes.csv")]
+    assert frames == sorted(frames)
+
+
+def test_no_worker_waits_for_a_slow_one(tmp_path, monkeypatch):
+    others_done, first, update = threading.Event(), threading.Lock(), Learner.update
+
+    def update_unevenly(learner, rollout, *arguments):
+        if first.acquire(blocking=False):
+            assert others_done.wait(60)
+        elif rollout.steps[-1].number == 200:
+            others_done.set()
+        return update(learner, rollout, *arguments)
+
+    monkeypatch.setattr(Learner, "update", update_unevenly)
+    train(tiny(tmp_path, workers=2, frames=200))
+    assert others_done.is_set()
+
+
+def test_a_worker_that_raises_stops_them_all_with_its_traceback(tmp_path):
+    flags = "-m a3c.train --preset ff --env tests.a3c.tasks:Broken --workers 4 --run-dir"
+    status, _, errors = python(*shlex.split(flags), tmp_path)
+    assert status == 1
+    assert 'raise FileNotFoundError("the level is missing")' in errors
+    assert "Thread 1 raised" in errors
+
+
+def test_a_nan_stops_the_run_and_is_not_saved(tmp_path):
+    with pytest.raises(UserError, match="is nan at step"):
+        train(tiny(tmp_path, CONTROL, env="tests.a3c.tasks:Poisoned", workers=2))
+    assert not RunFolder(tmp_path).checkpoints()
+
+
+def test_the_folder_of_a_continuous_run(tmp_path, capsys):
+    protocol = dataclasses.replace(CONTINUOUS.protocol, eval_episodes=3, report_max_episode_steps=9)
+    config = tiny(tmp_path, CONTINUOUS, env="Pendulum-v1", workers=2, frames=600, protocol=protocol)
+    train(dataclasses.replace(config, eval_every_frames=200, stop_at_frames=100))
+    train(dataclasses.replace(config, eval_every_frames=200))
+    assert capsys.readouterr().err.count("starts a new episode") == 1
+
+    evaluations = rows(tmp_path / "evaluations.csv")
+    assert [(int(row["frames"]) // 200, row["episodes"]) for row in evaluations] == [
+        (number, "3") for number in (1, 2, 3)
+    ]
+    assert "greedy actions" in evaluations[0]["protocol"]
+    tags = EventAccumulator(str(tmp_path)).Reload().Tags()["scalars"]
+    names = "score policy_loss value_loss entropy value gradient_norm learning_rate"
+    assert {"evaluation/score", *(f"train/{name}" for name in names.split())} <= set(tags)
+    assert (tmp_path / "curve.png").exists()
+    assert len(evaluate(tmp_path, episodes=2)["scores"]) == 2
+
+
+@pytest.fixture
+def resolve(capsys):
+    def dry_run(arguments):
+        cli.main(pytest.fail, PRESETS, [*arguments.split(), "--dry-run"])
+        return json.loads(capsys.readouterr().out)
+
+    return dry_run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("", {"preset": "ff", "game": "pong", "workers": 16, "frames": 320_000_000}),
+        ("--t-max 20", {"rollout_steps": 20}),
+        ("--env CartPole-v1", {"preset": "control"}),
+        ("--env CartPole-v1 --preset lstm", {"preset": "lstm"}),
+        ("--env Pendulum-v1", {"preset": "continuous"}),
+        ("--env testbed.envs.catch:Catch", {"preset": "ff"}),
+        ("--preset continuous", {"env": "InvertedPendulum-v5"}),
+    ],
+)
+def test_flags(resolve, arguments, expected):
+    assert resolve(arguments).items() >= expected.items()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_config_survives_json(resolve, preset):
+    assert Config.from_json(resolve(f"--preset {preset}")) == PRESETS[preset].resolved()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--workers 0", "--workers must be more than 0"),
+        ("--workers 1000", "at most 256"),
+        ("--gae-lambda 2", "at most 1"),
+        ("--preset continuous --game pong", "no continuous actions"),
+        ("--preset continuous --env CartPole-v1", "use another --preset"),
+        ("--preset ff --env Pendulum-v1", "--preset continuous"),
+        ("--preset n-step-q --lstm-units 8", "do not go with --method n-step-q"),
+        ("--final-epsilons 0.1", "each a chance"),
+    ],
+)
+def test_mistakes_name_their_cause(tmp_path, arguments, message):
+    with pytest.raises(SystemExit, match=f"^error: .*{message}"):
+        cli.main(train, PRESETS, [*arguments.split(), "--run-dir", str(tmp_path / "run")])
+    assert not (tmp_path / "run").exists()
+
+
+def test_help_does_not_load_tensorflow():
+    status, output, errors = python("-X", "importtime", "a3c/train.py", "--help")
+    assert status == 0
+    assert "--entropy-weight" in output
+    assert "tyro" in errors, "imports are not being listed"
+    assert "tensorflow" not in errors

@@ -1,0 +1,130 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+import custom_ops
+from custom_ops import SharedRMSPropOptimizer
+
+FORMS = [("stock", ""), *(("tuned", name) for name in custom_ops.instruction_sets())]
+
+
+@pytest.fixture(params=FORMS, ids=lambda form: form[1] or form[0])
+def session(request):
+    with tf.Graph().as_default(), custom_ops.use_kernels(*request.param), tf.Session() as session:
+        yield session
+
+
+def variable(value):
+    return tf.Variable(np.float32(value), use_resource=True)
+
+
+def test_two_steps_by_hand(session):
+    # v = 0.5 * 36 = 18, so the step is 6 / sqrt(18 + 7). Then v = 9, and nothing moves.
+    weight, gradient = variable([1]), tf.placeholder(tf.float32, [1])
+    optimizer = SharedRMSPropOptimizer(1.0, decay=0.5, epsilon=7)
+    update = optimizer.apply_gradients([(gradient, weight)], scale=0.5)
+    session.run(tf.global_variables_initializer())
+    for g, v in [(12, 18), (0, 9)]:
+        session.run(update, {gradient: [g]})
+        assert session.run(weight) == pytest.approx(1 - 1.2)
+        assert session.run(optimizer.get_slot(weight, "mean_square")) == v
+
+
+def test_matches_numpy_with_rows_of_zeros(session):
+    random = np.random.default_rng(0)
+    theta, v = random.normal(size=(300, 333)), 0
+    weights, gradient = variable(theta), tf.placeholder(tf.float32)
+    update = SharedRMSPropOptimizer(0.1).apply_gradients([(gradient, weights)])
+    session.run(tf.global_variables_initializer())
+    for _ in range(4):
+        g = 10 * random.normal(size=theta.shape) * (random.random((300, 1)) < 0.3)
+        session.run(update, {gradient: g})
+        v = 0.99 * v + 0.01 * g**2
+        theta = theta - 0.1 * g / np.sqrt(v + 0.1)
+    np.testing.assert_allclose(session.run(weights), theta, atol=1e-5)
+
+
+def test_what_shares_a_variables_memory_is_left_alone(session):
+    start = tf.constant(np.ones(1000, np.float32))
+    weights, twin = tf.Variable(start, use_resource=True), tf.Variable(start, use_resource=True)
+    read = weights.read_value()
+    with tf.control_dependencies([read]):
+        update = SharedRMSPropOptimizer(1.0, 1.0, 1.0).apply_gradients([(start, weights)])
+    for _ in range(2):
+        session.run(tf.global_variables_initializer())
+        reads = [session.run([read, update])[0].mean() for _ in range(3)]
+        assert reads == pytest.approx([1, 0, -1], abs=1e-6)
+        assert session.run(twin).mean() == 1
+
+
+def test_a_sparse_gradient_still_decays_every_row(session):
+    table = variable([[1], [1]])
+    optimizer = SharedRMSPropOptimizer(0.0, decay=0.5)
+    row = tf.placeholder(tf.int32, [])
+    update = optimizer.minimize(tf.reduce_sum(tf.gather(table, [row, row])))
+    session.run(tf.global_variables_initializer())
+    for number in (0, 1):
+        session.run(update, {row: number})
+    assert session.run(optimizer.get_slot(table, "mean_square")).tolist() == [[1], [2]]
+
+
+@pytest.mark.parametrize(("gradient", "scale"), [([3.0, 4.0], 1), ([30.0, 40.0], 0.2), ([0.0], 1)])
+def test_clipping_scale(gradient, scale):
+    with tf.Graph().as_default(), tf.Session() as session:
+        found = session.run(custom_ops.clipping_scale([tf.constant(g) for g in gradient], 10))
+    assert found == pytest.approx((scale, np.linalg.norm(gradient)))
+
+
+def test_the_tuned_update_allocates_nothing_while_a_read_is_alive():
+    def bytes_allocated_by(optimizer):
+        with tf.Graph().as_default(), tf.Session() as session:
+            weights, gradient = variable(np.ones(100_000)), tf.placeholder(tf.float32, [100_000])
+            read = weights.read_value()
+            with tf.control_dependencies([read]):
+                update = optimizer.apply_gradients([(gradient, weights)])
+            session.run(tf.global_variables_initializer())
+            trace = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
+            for _ in range(2):
+                record = tf.RunMetadata()
+                session.run([read, update], {gradient: np.ones(100_000)}, trace, record)
+        nodes = [node for device in record.step_stats.dev_stats for node in device.node_stats]
+        (node,) = (node for node in nodes if "Apply" in node.node_name.split("/")[-1])
+        return sum(memory.total_bytes for memory in node.memory)
+
+    assert bytes_allocated_by(SharedRMSPropOptimizer(0.1)) == 0
+    assert bytes_allocated_by(tf.train.RMSPropOptimizer(0.1)) >= 400_000
+
+
+def test_threads_can_update_read_and_assign_at_once():
+    with tf.Graph().as_default(), tf.Session() as session:
+        weights = variable(np.zeros(200_000))
+        update = SharedRMSPropOptimizer(1.0, 1.0, 1.0).apply_gradients(
+            [(tf.ones(200_000), weights)]
+        )
+        session.run(tf.global_variables_initializer())
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(session.run, [update, update, weights, weights.initializer] * 50))
+            session.run(weights.initializer)
+            list(pool.map(session.run, [update] * 100))
+        steps = -session.run(weights)
+    # A race may lose a step, but never tears a number.
+    assert (steps == steps.round()).all()
+    assert 1 <= steps.min() <= steps.max() <= 100
+
+
+@pytest.mark.parametrize(
+    ("gradient", "rate", "message"),
+    [([1], 1, "same shape"), ([1, 1], [1, 1], "lr must be a scalar")],
+)
+def test_wrong_shapes_are_errors(gradient, rate, message):
+    with tf.Graph().as_default(), tf.Session() as session:
+        feeds = tf.placeholder(tf.float32), tf.placeholder(tf.float32)
+        update = SharedRMSPropOptimizer(feeds[1]).apply_gradients([(feeds[0], variable([1, 2]))])
+        feed = dict(zip(feeds, (gradient, rate), strict=True))
+        with pytest.raises(tf.errors.FailedPreconditionError, match="uninitialized"):
+            session.run(update, feed)
+        session.run(tf.global_variables_initializer())
+        with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+            session.run(update, feed)
