@@ -13,6 +13,7 @@ test: setup
 	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
 
 test-slow: setup
+	$(BIN)/pip install --quiet --no-build-isolation --editable '.[mujoco]'
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 lint: .venv/.installed
@@ -27,10 +28,11 @@ setup: .venv/.installed
 legacy: .venv/.installed
 	$(BIN)/pip install --quiet --no-build-isolation --editable '.[legacy]'
 
-# The peer has an environment of its own, outside the checkout.
+# The peers have an environment of their own, outside the checkout.
 PEERS ?= $(HOME)/.cache/atari-papers/peers
 benchmark: setup $(PEERS)/.installed
 	$(BIN)/python benchmarks/dqn_speed.py --peer-python $(PEERS)/bin/python $(ARGS)
+	$(BIN)/python benchmarks/a3c_speed.py --peer-python $(PEERS)/bin/python $(ARGS)
 
 # Needs only nvcc and a GPU: no Python, no TensorFlow.
 check-cuda:

@@ -10,6 +10,7 @@ import custom_ops
 from a3c.config import Config
 from a3c.method import Method, Prediction, Rollout
 from testbed import graphs
+from testbed.envs.environment import stacked
 
 
 class Player:
@@ -43,13 +44,15 @@ class Learner:
         self.method, network = method, method.network
         self.weights = network.scope.trainable_variables()
         with tf.name_scope(network.scope.original_name_scope):
-            sync = graphs.copy(global_weights, self.weights)
+            pairs = zip(global_weights, self.weights, strict=True)
+            sync = tf.group([custom_ops.copy_variable(a, b) for a, b in pairs if a is not b])
 
             loss = method.loss()
             gradients = tf.gradients(loss.total, self.weights)
             scale, norm = custom_ops.clipping_scale(gradients, config.max_gradient_norm)
-            pairs = zip(gradients, global_weights, strict=True)
-            update = optimizer.apply_gradients(pairs, scale=scale)
+            update = optimizer.apply_gradients(
+                zip(gradients, global_weights, strict=True), scale=scale
+            )
 
         scalars = {"loss": loss.total, **loss.scalars, "gradient_norm": norm}
         feeds = [learning_rate, network.state, loss.action, *loss.targets, *network.memory.before]
@@ -81,7 +84,7 @@ class Learner:
         self, rollout: Rollout, learning_rate: float, random: np.random.Generator
     ) -> dict[str, float]:
         """Changes the global net by the rollout since `sync`. Returns figures from before that."""
-        states = [step.state for step in rollout.steps]
+        states = stacked([step.state for step in rollout.steps])
         actions = [step.action for step in rollout.steps]
         targets = self.method.targets(rollout, self.peek, random)
         values = self._update(learning_rate, states, actions, *targets, *self._memory_at_sync)

@@ -17,12 +17,13 @@ def train(config: Config) -> Path:
     from testbed.runs.threaded import ThreadedRun
 
     config = config.resolved()
+    run = ThreadedRun(config)
     with contextlib.ExitStack() as stack:
         environments = [
             stack.enter_context(Environment.for_training(config, worker))
             for worker in range(config.workers)
         ]
-        run = stack.enter_context(ThreadedRun(config))
+        stack.enter_context(run)
 
         from a3c.agent import Agent
         from a3c.worker import Worker

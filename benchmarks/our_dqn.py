@@ -1,4 +1,4 @@
-"""Preset `nature` on Pong, through its real `train`, as a trainer for dqn_speed.py."""
+"""Preset `nature` on Pong, through its real `train`, as a trainer for turns.py."""
 
 import itertools
 import sys

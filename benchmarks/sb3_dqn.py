@@ -1,4 +1,4 @@
-"""Stable-Baselines3's DQN on Pong, as a trainer for dqn_speed.py. It runs in the peer's Python."""
+"""Stable-Baselines3's DQN on Pong, as a trainer for turns.py. It runs in the peer's Python."""
 
 import sys
 import time

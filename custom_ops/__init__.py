@@ -5,16 +5,19 @@ from custom_ops.kernels import instruction_sets, use_kernels
 from custom_ops.layers import Padding, conv2d, dense, lstm
 from custom_ops.plain_rmsprop import PlainRMSPropOptimizer
 from custom_ops.rmsprop_graves import RMSPropGravesOptimizer
-from custom_ops.shared_rmsprop import SharedRMSPropOptimizer, clipping_scale
+from custom_ops.screens import ScreenShrinker
+from custom_ops.shared_rmsprop import SharedRMSPropOptimizer, clipping_scale, copy_variable
 
 __all__ = [
     "BuildError",
     "Padding",
     "PlainRMSPropOptimizer",
     "RMSPropGravesOptimizer",
+    "ScreenShrinker",
     "SharedRMSPropOptimizer",
     "clipping_scale",
     "conv2d",
+    "copy_variable",
     "dense",
     "instruction_sets",
     "lstm",

@@ -100,8 +100,9 @@ def build_library(folder: Path) -> Path:
     commands = [
         [*tensorflow, *(cuda if nvcc else []), str(SOURCES / "rmsprop_graves_op.cc")],
         [*tensorflow, str(SOURCES / "layer_ops.cc")],
-        [*tensorflow, str(SOURCES / "shared_rmsprop_op.cc")],
+        [*tensorflow, str(SOURCES / "hogwild_ops.cc")],
         [*arithmetic, str(SOURCES / "dispatch.cc")],
+        [*arithmetic, str(SOURCES / "screens.cc")],
     ]
     for name, flags in INSTRUCTION_SETS.items():
         commands.append(

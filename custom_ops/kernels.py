@@ -37,8 +37,7 @@ def use_kernels(kernels: Kernels, instruction_set: str = "") -> Iterator[None]:
 
 def instruction_sets() -> list[str]:
     """The instruction sets that this CPU can run the tuned kernels on, narrowest first."""
-    compiled_ops()  # TensorFlow must be the first to open the library, or it finds no ops in it.
-    supports = ctypes.CDLL(str(build.ensure_library())).custom_ops_cpu_supports
+    supports = compiled_functions().custom_ops_cpu_supports
     supports.restype = ctypes.c_bool
     return [name for name in build.INSTRUCTION_SETS if supports(name.encode())]
 
@@ -69,3 +68,10 @@ def compiled_ops() -> ModuleType:
             f"`python -m custom_ops` to compile them again. {build.WITHOUT_OPS}"
         ) from error
     return module
+
+
+@functools.cache
+def compiled_functions() -> ctypes.CDLL:
+    """The same library, for its plain C functions."""
+    compiled_ops()  # TensorFlow must be the first to open it, or it finds no ops there.
+    return ctypes.CDLL(str(build.ensure_library()))

@@ -153,6 +153,17 @@ def _conv2d_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor | 
 
 @tf.RegisterGradient("TunedDense")
 def _dense_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor]:
-    attrs = {name: op.get_attr(name) for name in ("relu", "instruction_set")}
-    backward = kernels.compiled_ops().tuned_dense_backward
-    return list(backward(*op.inputs, op.outputs[0], gradient, **attrs))
+    ops, chosen = kernels.compiled_ops(), {"instruction_set": op.get_attr("instruction_set")}
+    inputs, delta, bias = ops.tuned_dense_backward(
+        *op.inputs, op.outputs[0], gradient, relu=op.get_attr("relu"), **chosen
+    )
+    return [inputs, ops.tuned_outer(op.inputs[0], delta, **chosen), bias]
+
+
+def factors(gradient: tf.Tensor) -> list[tf.Tensor] | None:
+    """X and D, if this is a tuned dense layer's weights' gradient, X^T D.
+
+    They are far smaller than it. If all its consumers take them instead, it is never written out.
+    """
+    is_product = tf.is_symbolic_tensor(gradient) and gradient.op.type == "TunedOuter"
+    return list(gradient.op.inputs) if is_product else None

@@ -1,10 +1,10 @@
-"""The RMSProp that A3C's threads share (Mnih et al. 2016, Section 7), and clipping by norm."""
+"""The RMSProp that A3C's threads share (Mnih et al. 2016, Section 7), and what goes with it."""
 
 from collections.abc import Iterable, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from custom_ops import kernels
+from custom_ops import kernels, layers
 
 
 def clipping_scale(gradients: Sequence[tf.Tensor], max_norm: float) -> tuple[tf.Tensor, tf.Tensor]:
@@ -13,8 +13,25 @@ def clipping_scale(gradients: Sequence[tf.Tensor], max_norm: float) -> tuple[tf.
     `tf.clip_by_global_norm` would multiply every gradient by it. An optimizer that takes the factor
     saves that pass over memory.
     """
-    norm = tf.global_norm(gradients)
+    norm = tf.sqrt(tf.add_n([_sum_of_squares(gradient) for gradient in gradients]))
     return max_norm / tf.maximum(norm, max_norm), norm
+
+
+def _sum_of_squares(gradient: tf.Tensor) -> tf.Tensor:
+    if factors := layers.factors(gradient):
+        chosen = gradient.op.get_attr("instruction_set")
+        return kernels.compiled_ops().tuned_outer_sum_of_squares(*factors, instruction_set=chosen)
+    return 2 * tf.nn.l2_loss(gradient)
+
+
+def copy_variable(source: tf.Variable, copy: tf.Variable) -> tf.Operation:
+    """Assigns one float32 variable to another, which later updates of the source leave alone.
+
+    The tuned form runs on the CPU, reuses the copy's memory, and does not hold up those updates.
+    """
+    if kernels.tuned():
+        return kernels.compiled_ops().copy_variable(source.handle, copy.handle)
+    return copy.assign(source, read_value=False)
 
 
 class SharedRMSPropOptimizer(tf.train.Optimizer):
@@ -69,11 +86,10 @@ class SharedRMSPropOptimizer(tf.train.Optimizer):
     def _resource_apply_dense(self, grad: tf.Tensor, handle: tf.Variable) -> tf.Operation:
         weights, mean_square = handle, self.get_slot(handle, "mean_square")
         if kernels.tuned():
-            return kernels.compiled_ops().apply_shared_rms_prop(
-                weights.handle,
-                mean_square.handle,
-                *self._scalars,
-                grad,
+            ops, factors = kernels.compiled_ops(), layers.factors(grad)
+            apply = ops.outer_apply_shared_rms_prop if factors else ops.apply_shared_rms_prop
+            return apply(
+                *(weights.handle, mean_square.handle, *self._scalars, *(factors or [grad])),
                 instruction_set=kernels.instruction_set(),
             )
         learning_rate, decay, epsilon, scale = self._scalars

@@ -27,7 +27,8 @@ def train(config: Config) -> Path:
     from testbed.runs.run import Run
 
     config = config.resolved()
-    with Environment.for_training(config) as environment, Run(config) as run:
+    run = Run(config)
+    with Environment.for_training(config) as environment, run:
         from dqn_nature.agent import Agent
 
         spec = environment.spec

@@ -82,11 +82,9 @@ def uniform_variable(name: str, shape: Sequence[int], bound: float, seed: int) -
 
 
 def copy(sources: Sequence[tf.Variable], copies: Sequence[tf.Variable]) -> tf.Operation:
-    """The op that gives each copy its source's value. One that is its own source is left alone."""
+    """The op that gives each copy its source's value."""
     pairs = zip(sources, copies, strict=True)
-    return tf.group(
-        [to.assign(source, read_value=False) for source, to in pairs if to is not source]
-    )
+    return tf.group([to.assign(source, read_value=False) for source, to in pairs])
 
 
 def read_variables(session: tf.Session, variables: Sequence[tf.Variable]) -> dict[str, np.ndarray]:

@@ -1,7 +1,7 @@
 // The dense layer and its gradients.
 //
 // With X [batch, inputs], W [inputs, units] and D the gradient ahead of the ReLU:
-//   output = X W,  weights' gradient = X^T D,  input's gradient = (W D^T)^T.
+//   output = X W,  input's gradient = (W D^T)^T,  weights' gradient = X^T D (see outer.h).
 // W outgrows the caches, so every pass walks it once, in blocks of whole rows.
 #pragma once
 
@@ -44,12 +44,24 @@ inline void MultiplyOne(const Dense& dense, const ActiveInputs& active, float* _
       x[i] = exists ? dense.input[active.inputs[first + i]] : 0;
       row[i] = dense.weights + active.weight_rows[exists ? first + i : first];
     }
-    for (int64_t j = 0; j < dense.units; ++j) {
+    const auto add = [&](int64_t j) {
       float value = sum[j];
 #pragma GCC unroll 8
       for (int i = 0; i < kRowsAtOnce; ++i) value += x[i] * row[i][j];
       sum[j] = value;
+    };
+    // The rows are scattered, so the processor cannot foresee the next ones.
+    const int64_t* upcoming = &active.weight_rows[first + kRowsAtOnce];
+    int64_t j = 0;
+    for (; j + kFloatsPerCacheLine <= dense.units; j += kFloatsPerCacheLine) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kRowsAtOnce; ++i) {
+        __builtin_prefetch(dense.weights + upcoming[i] + j, /*write=*/0, /*locality=*/2);
+      }
+#pragma omp simd
+      for (int64_t k = j; k < j + kFloatsPerCacheLine; ++k) add(k);
     }
+    for (; j < dense.units; ++j) add(j);
   }
 }
 
@@ -85,7 +97,9 @@ inline void DenseForward(const Dense& dense, const float* bias, float* output,
 
 inline void DenseBackward(const Dense& dense, const Backward& backward, const ForEach& for_each) {
   const int64_t lanes = CeilDiv(dense.batch, kLanes) * kLanes;  // The batch, in whole vectors.
-  Scratch delta(dense.batch * dense.units, 0.f), transposed_delta(dense.units * lanes, 0.f);
+  float* delta = backward.weights_gradient;
+  std::fill_n(delta, dense.batch * dense.units, 0.f);
+  Scratch transposed_delta(dense.units * lanes, 0.f);
   AddBeforeRelu(backward, dense.relu, 0, dense.batch * dense.units, delta);
   Transpose(dense.batch, dense.units, delta, dense.units, transposed_delta, lanes);
   std::fill_n(backward.bias_gradient, dense.units, 0.f);
@@ -97,44 +111,24 @@ inline void DenseBackward(const Dense& dense, const Backward& backward, const Fo
       active.List(0, dense.units, 0, 0, lanes, units.data(), unit_rows.data());
 
   const Parts shares = Shares(dense);
-  const Offsets input_rows = Strided(dense.batch, dense.inputs);
-  const Offsets by_units = Strided(std::max(kBlockRows, dense.batch), dense.units);
-  const Offsets by_lanes = Strided(kBlockRows, lanes);
-  const Offsets by_lines = Strided(std::max(dense.batch, dense.units), kFloatsPerCacheLine);
-  // Has a product fetch `rows` rows from `start` on, for the product that follows it.
-  const auto fetch = [&](Product& product, const float* start, int64_t rows) {
-    const int64_t step = std::max<int64_t>(product.depth, 1) * kFloatsPerCacheLine;
-    product.upcoming = {start, by_lines.data(), step, rows * dense.units / step};
-  };
+  const Offsets by_units = Strided(kBlockRows, dense.units), by_lanes = Strided(kBlockRows, lanes);
+  const Offsets by_lines = Strided(dense.units, kFloatsPerCacheLine);
+  const int64_t fetched_per_tile = std::max<int64_t>(active_units, 1) * kFloatsPerCacheLine;
 
   for_each(shares.count, [&](int64_t task) {
     Scratch transposed_gradient(kBlockRows * lanes);
     const int64_t end = shares.begin(task + 1);
     for (int64_t first = shares.begin(task); first < end; first += kBlockRows) {
       const int64_t rows = std::min(kBlockRows, end - first), next = first + rows;
-      Product for_input{rows, active_units, lanes,
-                        dense.weights + first * dense.units, by_units.data(), units.data(),
-                        transposed_delta, unit_rows.data(),
-                        transposed_gradient, by_lanes.data()};
-      fetch(for_input, backward.weights_gradient + first * dense.units, rows);
-      Multiply(for_input);
+      Product product{rows, active_units, lanes,
+                      dense.weights + first * dense.units, by_units.data(), units.data(),
+                      transposed_delta, unit_rows.data(),
+                      transposed_gradient, by_lanes.data()};
+      product.upcoming = {dense.weights + next * dense.units, by_lines.data(), fetched_per_tile,
+                          std::min(kBlockRows, end - next) * dense.units / fetched_per_tile};
+      Multiply(product);
       Transpose(rows, dense.batch, transposed_gradient, lanes, backward.input_gradient + first,
                 dense.inputs);
-
-      const ActiveInputs inputs(dense, first, next);
-      for (int64_t row = first, k = 0; row < next; ++row) {
-        if (k < inputs.count && inputs.inputs[k] == row) {
-          ++k;
-        } else {
-          std::fill_n(backward.weights_gradient + row * dense.units, dense.units, 0.f);
-        }
-      }
-      Product for_weights{inputs.count, dense.batch, dense.units,
-                          dense.input, inputs.inputs.data(), input_rows.data(),
-                          delta, by_units.data(),
-                          backward.weights_gradient, inputs.weight_rows.data()};
-      fetch(for_weights, dense.weights + next * dense.units, std::min(kBlockRows, end - next));
-      Multiply(for_weights);
     }
   });
 }

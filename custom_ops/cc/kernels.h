@@ -45,19 +45,25 @@ struct Backward {
   const float* output;
   const float* output_gradient;
   float* input_gradient;  // null for pixels, which have none
-  float* weights_gradient;
+  float* weights_gradient;  // A dense layer leaves its factor `delta` here instead: see Outer.
   float* bias_gradient;
 };
 
-// One update of one variable, by the gradient times `scale`. The arrays do not overlap.
-struct SharedRMSPropUpdate {
+// A dense layer's weights' gradient, input^T delta, left as its factors.
+struct Outer {
+  const float* input;  // [batch, inputs]
+  const float* delta;  // [batch, units]: the gradient ahead of the ReLU
+  int64_t batch, inputs, units;
+};
+
+// One update of one variable, by its gradient times `scale`. The arrays do not overlap.
+struct SharedRMSProp {
   float* weights;
   float* mean_square;
-  const float* gradient;
   float learning_rate, decay, epsilon, scale;
 };
 
-// No size may be 0, except a Graves update's.
+// No size may be 0, except a Graves update's and an Outer's batch.
 struct Kernels {
   void (*conv)(const Conv&, const float* bias, float* output, const ForEach&);
   void (*conv_backward)(const Conv&, const Backward&, const ForEach&);
@@ -65,7 +71,11 @@ struct Kernels {
   void (*dense_backward)(const Dense&, const Backward&, const ForEach&);
   void (*graves_float)(const GravesUpdate<float>&, int64_t size, const ForEach&);
   void (*graves_double)(const GravesUpdate<double>&, int64_t size, const ForEach&);
-  void (*shared_rmsprop)(const SharedRMSPropUpdate&, int64_t size, const ForEach&);
+  void (*outer_write)(const Outer&, float* gradient, const ForEach&);
+  float (*outer_sum_of_squares)(const Outer&, const ForEach&);
+  void (*rmsprop_by_array)(const SharedRMSProp&, const float* gradient, int64_t size,
+                           const ForEach&);
+  void (*rmsprop_by_outer)(const SharedRMSProp&, const Outer&, const ForEach&);
 };
 
 // The kernels for an instruction set, or null if this CPU lacks it. "" asks for the widest.

@@ -1,7 +1,9 @@
-// The tuned layers as TensorFlow sees them. The arithmetic is in conv.h and dense.h.
+// The tuned layers as TensorFlow sees them. The arithmetic is in conv.h, dense.h and outer.h.
 #include <algorithm>
 #include <vector>
 
+#include "outer_inputs.h"
+#include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/shape_inference.h"
 #include "tuned_op.h"
@@ -67,12 +69,14 @@ absl::Status ConvShape(InferenceContext* c) {
   return absl::OkStatus();
 }
 
-// Pixels have no gradient: an empty vector stands in its place.
+// Pixels have no gradient: an empty vector stands in its place. A dense layer's second result is
+// not yet its weights' gradient but `delta`, which has the output's shape.
+template <Input Second>
 absl::Status BackwardShape(InferenceContext* c) {
   tf::DataType type;
   TF_RETURN_IF_ERROR(c->GetAttr("T", &type));
   c->set_output(kInput, type == tf::DT_UINT8 ? c->Vector(0) : c->input(kInput));
-  c->set_output(kWeights, c->input(kWeights));
+  c->set_output(kWeights, c->input(Second));
   c->set_output(kBias, c->input(kBias));
   return absl::OkStatus();
 }
@@ -80,16 +84,26 @@ absl::Status BackwardShape(InferenceContext* c) {
 #define LAYER_OP(name)                                                        \
   REGISTER_OP(name).Input("input: T").Input("weights: float").Input("bias: float") \
       .Attr("relu: bool").Attr("instruction_set: string = ''")
-#define BACKWARD_OP(name)                                                           \
-  LAYER_OP(name).Input("output: float").Input("output_gradient: float")             \
-      .Output("input_gradient: float").Output("weights_gradient: float")            \
-      .Output("bias_gradient: float").SetShapeFn(BackwardShape)
+#define BACKWARD_OP(name, second)                                       \
+  LAYER_OP(name).Input("output: float").Input("output_gradient: float") \
+      .Output("input_gradient: float").Output(second ": float").Output("bias_gradient: float")
+#define OUTER_OP(name)                                                                      \
+  REGISTER_OP(name).Input("input: float").Input("delta: float").Output("output: float")    \
+      .Attr("instruction_set: string = ''")
 #define CONV_ATTRS Attr("T: {float, uint8}").Attr("stride: int >= 1").Attr("padding: list(int)")
 
 LAYER_OP("TunedConv2D").CONV_ATTRS.Output("output: float").SetShapeFn(ConvShape);
 LAYER_OP("TunedDense").Attr("T: {float}").Output("output: float").SetShapeFn(DenseShape);
-BACKWARD_OP("TunedConv2DBackward").CONV_ATTRS;
-BACKWARD_OP("TunedDenseBackward").Attr("T: {float}");
+BACKWARD_OP("TunedConv2DBackward", "weights_gradient").CONV_ATTRS.SetShapeFn(BackwardShape<kWeights>);
+BACKWARD_OP("TunedDenseBackward", "delta").Attr("T: {float}").SetShapeFn(BackwardShape<kOutput>);
+OUTER_OP("TunedOuterSumOfSquares").SetShapeFn(tf::shape_inference::ScalarShape);
+OUTER_OP("TunedOuter").SetShapeFn([](InferenceContext* c) {
+  ShapeHandle input, delta;
+  TF_RETURN_IF_ERROR(c->WithRank(c->input(0), 2, &input));
+  TF_RETURN_IF_ERROR(c->WithRank(c->input(1), 2, &delta));
+  c->set_output(0, c->Matrix(c->Dim(input, 1), c->Dim(delta, 1)));
+  return absl::OkStatus();
+});
 
 // Shapes that were unknown while the graph was built are checked when it runs.
 absl::Status CheckShapes(tf::OpKernelContext* context, int rank) {
@@ -109,6 +123,7 @@ struct DenseLayer {
   using Description = Dense;
   static constexpr auto kForward = &Kernels::dense;
   static constexpr auto kBackward = &Kernels::dense_backward;
+  static constexpr int kShapesOfResults[] = {kInput, kOutput, kBias};
 
   explicit DenseLayer(tf::OpKernelConstruction* context) {
     OP_REQUIRES_OK(context, context->GetAttr("relu", &relu));
@@ -129,6 +144,7 @@ struct ConvLayer {
   using Description = Conv;
   static constexpr auto kForward = &Kernels::conv;
   static constexpr auto kBackward = &Kernels::conv_backward;
+  static constexpr int kShapesOfResults[] = {kInput, kWeights, kBias};
 
   explicit ConvLayer(tf::OpKernelConstruction* context) {
     OP_REQUIRES_OK(context, context->GetAttr("relu", &relu));
@@ -195,9 +211,10 @@ class BackwardOp : public TunedOp {
     float* gradients[3];
     for (int input : {kInput, kWeights, kBias}) {
       const bool pixels = context->input_dtype(input) == tf::DT_UINT8;
+      const tf::TensorShape& like = context->input(Layer::kShapesOfResults[input]).shape();
       tf::Tensor* result;
-      OP_REQUIRES_OK(context, context->allocate_output(
-          input, pixels ? tf::TensorShape({0}) : context->input(input).shape(), &result));
+      OP_REQUIRES_OK(context,
+                     context->allocate_output(input, pixels ? tf::TensorShape({0}) : like, &result));
       gradients[input] = pixels ? nullptr : result->flat<float>().data();
       if (layer.batch == 0) std::fill_n(gradients[input], result->NumElements(), 0.f);
     }
@@ -211,6 +228,26 @@ class BackwardOp : public TunedOp {
   const Layer layer_;
 };
 
+template <bool SumOfSquares>
+class OuterOp : public TunedOp {
+ public:
+  using TunedOp::TunedOp;
+
+  void Compute(tf::OpKernelContext* context) override {
+    Outer outer;
+    tf::TensorShape shape;
+    tf::Tensor* output;
+    OP_REQUIRES_OK(context, ReadOuter(context, 0, &outer, &shape));
+    OP_REQUIRES_OK(context,
+                   context->allocate_output(0, SumOfSquares ? tf::TensorShape() : shape, &output));
+    float* result = output->flat<float>().data();
+    if (!SumOfSquares) return kernels_->outer_write(outer, result, SessionThreads(context));
+    *result = kernels_->outer_sum_of_squares(outer, SessionThreads(context));
+  }
+};
+
+REGISTER_KERNEL_BUILDER(Name("TunedOuter").Device(tf::DEVICE_CPU), OuterOp<false>);
+REGISTER_KERNEL_BUILDER(Name("TunedOuterSumOfSquares").Device(tf::DEVICE_CPU), OuterOp<true>);
 REGISTER_KERNEL_BUILDER(Name("TunedConv2D").Device(tf::DEVICE_CPU), ForwardOp<ConvLayer>);
 REGISTER_KERNEL_BUILDER(Name("TunedConv2DBackward").Device(tf::DEVICE_CPU), BackwardOp<ConvLayer>);
 REGISTER_KERNEL_BUILDER(Name("TunedDense").Device(tf::DEVICE_CPU), ForwardOp<DenseLayer>);

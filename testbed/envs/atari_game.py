@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from testbed.envs import pixels
 from testbed.envs.emulators import NOOP, Emulator
 from testbed.envs.game import Action, Outcome, Spec
+from testbed.envs.screens import make_screens
 from testbed.protocols import FRAMES_PER_STEP, Protocol
 
 
 class AtariGame:
-    def __init__(self, emulator: Emulator, protocol: Protocol) -> None:
+    def __init__(self, emulator: Emulator, protocol: Protocol, tuned: bool = False) -> None:
+        """`tuned` lets compiled code make the frames, which are the same."""
         self.spec = Spec(len(emulator.actions))
         self._emulator = emulator
         self._protocol = protocol
-        self._colour = protocol.pixels == "nature"
         self._held_action = NOOP
-        self._screens = np.stack([emulator.screen(self._colour)] * 2)  # The last two.
+        self._screens = make_screens(emulator, protocol, tuned)
 
     def start(self, random: np.random.Generator) -> np.ndarray:
         self._emulator.reset()
@@ -25,7 +25,10 @@ class AtariGame:
 
     def step(self, action: Action, random: np.random.Generator) -> Outcome:
         emulator, rule = self._emulator, self._protocol.life_loss
-        sticks = random.random(FRAMES_PER_STEP) < self._protocol.sticky_probability
+        # One number at a time, since NumPy gives up the GIL to draw an array.
+        sticks = [
+            random.random() < self._protocol.sticky_probability for _ in range(FRAMES_PER_STEP)
+        ]
         reward, life_lost, lives = 0, False, emulator.lives()
         for frame in range(FRAMES_PER_STEP):
             if not sticks[frame]:
@@ -44,7 +47,7 @@ class AtariGame:
         elif life_lost and rule == "a3c" and not emulator.game_over():
             observed = self._wait(self._draw_noops(random))
         else:
-            observed = self._observe()
+            observed = self._screens.frame()
         game_over = emulator.game_over() or (life_lost and rule == "reset")
         return Outcome(observed, reward, game_over, life_lost)
 
@@ -52,13 +55,13 @@ class AtariGame:
         return {
             "emulator": self._emulator.save(),
             "held_action": self._held_action,
-            "screens": self._screens.copy(),
+            "screens": self._screens.save(),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self._emulator.restore(saved["emulator"])
         self._held_action = saved["held_action"]
-        self._screens[:] = saved["screens"]
+        self._screens.restore(saved["screens"])
 
     def close(self) -> None:
         """An emulator holds nothing but memory."""
@@ -71,21 +74,15 @@ class AtariGame:
         """Plays no-ops, dropping their rewards, and returns an episode's first frame."""
         frames = noops * (FRAMES_PER_STEP if self._protocol.noop_unit == "steps" else 1)
         self._held_action = NOOP
-        self._screens[:] = 0
+        self._screens.clear()
         if frames < 2:
-            self._screens[0] = self._emulator.screen(self._colour)
+            self._screens.grab(0)
         for frame in range(frames):
             self._emulator.act(NOOP)
             self._look(frames_left=frames - frame)
-        return self._observe()
+        return self._screens.frame()
 
     def _look(self, frames_left: int) -> None:
         """Keeps the screen if it is one of the last two before the agent observes."""
         if frames_left <= 2:
-            self._screens[-frames_left] = self._emulator.screen(self._colour)
-
-    def _observe(self) -> np.ndarray:
-        # Games draw some sprites only on every other frame.
-        screen = np.maximum(self._screens[0], self._screens[1], out=self._screens[0])
-        to_frame = pixels.nature_frame if self._colour else pixels.dopamine_frame
-        return to_frame(screen, self._protocol.resize)
+            self._screens.grab(2 - frames_left)

@@ -92,6 +92,12 @@ def make_emulator(name: str, rom: str) -> Emulator:
     return AlePy(rom) if name == "ale-py" else AtariPy(rom)
 
 
+class _Screen(ctypes.Structure):
+    """The start of C++'s `ale::ALEScreen`."""
+
+    _fields_ = (("height", c_int), ("width", c_int), ("pixels", ctypes.POINTER(ctypes.c_uint8)))
+
+
 class AlePy(Emulator):
     def __init__(self, rom: str) -> None:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
@@ -103,15 +109,26 @@ class AlePy(Emulator):
         self._fill_grey = method(
             f"_ZNK3ale12ALEInterface18getScreenGrayscaleE{_BYTES}", None, c_void_p
         )
-        self._screen_shape = self._ale.getScreenDims()
 
         frames = self._ale.getFrameNumber()
         self._emulate(NOOP)
-        if self._ale.getFrameNumber() != frames + 1:
+        screen = _Screen.from_address(method("_ZNK3ale12ALEInterface9getScreenEv", c_void_p)())
+        shape = (screen.height, screen.width)
+        if self._ale.getFrameNumber() != frames + 1 or shape != tuple(self._ale.getScreenDims()):
             raise _unknown_build()
+        # [H, W]: the emulator's own screen, which changes as it plays.
+        self.indices = np.ctypeslib.as_array(screen.pixels, shape)
+
+    def palette(self) -> np.ndarray:
+        """[256, 3]: the colour of each value in `indices`, found by having ALE draw them all."""
+        shown = self.indices.copy()
+        self.indices.flat[:256] = np.arange(256)
+        colours = self.screen(colour=True).reshape(-1, 3)[:256].copy()
+        self.indices[:] = shown
+        return colours
 
     def screen(self, colour: bool) -> np.ndarray:
-        screen = np.empty((*self._screen_shape, 3) if colour else self._screen_shape, np.uint8)
+        screen = np.empty(self.indices.shape + (3,) * colour, np.uint8)
         # C++ fills a std::vector: a start, an end and a limit. It has the size that is needed.
         start = screen.ctypes.data
         vector = _Vector(start, start + screen.size, start + screen.size)

@@ -7,6 +7,7 @@ steps since the frame history was last cleared. Under Nature's protocol, each li
 import dataclasses
 import sys
 import typing
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -71,7 +72,7 @@ class Environment:
             game = GymGame(config.env, protocol.resize, [config.action_space])
             return cls(game, protocol, random)
         emulator = make_emulator(config.emulator, str(config.game))
-        return cls(AtariGame(emulator, protocol), protocol, random)
+        return cls(AtariGame(emulator, protocol, config.kernels == "tuned"), protocol, random)
 
     def step(self, action: Action) -> Transition:
         protocol = self._protocol
@@ -144,8 +145,16 @@ class Environment:
 
 def state_after(state: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """A new state, oldest frame first, that has dropped one frame and gained this one."""
-    after = np.empty(state.shape, state.dtype)
-    # Frames interleave in memory, so moving every value one place drops the oldest.
-    after.reshape(-1)[:-1] = state.reshape(-1)[1:]
-    after[..., -1] = frame
-    return after
+    if state.shape[-1] == 1:
+        return frame[..., None].copy()
+    # As bytes, since NumPy would give up the GIL for these short copies, and then wait for it.
+    # Frames interleave in memory, so moving every pixel one place drops the oldest.
+    after = bytearray(state.tobytes()[1:] + b"\0")
+    after[state.shape[-1] - 1 :: state.shape[-1]] = frame.tobytes()
+    return np.ndarray(state.shape, np.uint8, after)
+
+
+def stacked(states: Sequence[np.ndarray]) -> np.ndarray:
+    """`np.stack`, which would give up the GIL once for each state."""
+    joined = bytearray().join([state.tobytes() for state in states])
+    return np.ndarray((len(states), *states[0].shape), states[0].dtype, joined)

@@ -8,7 +8,7 @@ import scipy.sparse
 
 SIZE = 84
 
-_LUMINANCE = np.array([[299, 587, 114]], np.float32)  # In thousandths, as in Torch's rgb2y.
+LUMINANCE = (299, 587, 114)  # In thousandths, as in Torch's rgb2y.
 
 
 def nature_frame(screen: np.ndarray, resize: str) -> np.ndarray:
@@ -22,11 +22,12 @@ def nature_frame(screen: np.ndarray, resize: str) -> np.ndarray:
         resize: "area" or "bilinear".
     """
     if screen.ndim == 3:
-        grey, scale = cv2.transform(screen.astype(np.float32), _LUMINANCE), 1000
+        weights = np.array([LUMINANCE], np.float32)
+        grey, scale = cv2.transform(screen.astype(np.float32), weights), sum(LUMINANCE)
     else:
         grey, scale = screen, 1
-    rows, rows_total = _resize_weights(screen.shape[0], resize)
-    columns, columns_total = _resize_weights(screen.shape[1], resize)
+    rows, rows_total = resize_weights(screen.shape[0], resize)
+    columns, columns_total = resize_weights(screen.shape[1], resize)
     sums = (columns @ (rows @ grey).T).T
     return np.ascontiguousarray(sums / (scale * rows_total * columns_total), np.uint8)
 
@@ -38,7 +39,7 @@ def dopamine_frame(screen: np.ndarray, resize: str) -> np.ndarray:
 
 
 @functools.cache
-def _resize_weights(length: int, resize: str) -> tuple[scipy.sparse.csr_array, int]:
+def resize_weights(length: int, resize: str) -> tuple[scipy.sparse.csr_array, int]:
     """Whole-number [84, length] weights along one axis, and the sum of each row of them."""
     # On a ruler of 84 * length marks, an output pixel is `length` wide and an input pixel 84.
     output, source = np.arange(SIZE)[:, None] * length, np.arange(length) * SIZE

@@ -53,6 +53,7 @@ class Run:
     def __init__(self, config: RunConfig) -> None:
         self.config = config
         self.folder = RunFolder(str(config.run_dir))
+        self.folder.check_can_hold(config)
         self._resources = contextlib.ExitStack()
         self._steps = 0
         self._evaluated_at_steps = 0
@@ -60,7 +61,6 @@ class Run:
         self._best: archive.Tree | None = None
 
     def __enter__(self) -> Self:
-        self.folder.check_can_hold(self.config)
         self.folder.path.mkdir(parents=True, exist_ok=True)
         try:
             self._resources.enter_context(filelock.FileLock(self.folder.lock_file, timeout=0))

@@ -38,7 +38,8 @@ class ThreadedRun(Run):
 
         def repeat(job: Callable[[], None], until_frames: int) -> Iterator[None]:
             while self.frames < until_frames and not self._stop:
-                yield job()
+                job()
+                yield
 
         with threads.without_nested_pools(), contextlib.suppress(Interrupted):
             self._evaluate_if_due(lambda: self._stop.signalled)

@@ -116,7 +116,7 @@ def test_threads_can_update_read_and_assign_at_once():
 
 @pytest.mark.parametrize(
     ("gradient", "rate", "message"),
-    [([1], 1, "same shape"), ([1, 1], [1, 1], "lr must be a scalar")],
+    [([1], 1, "must have the shape"), ([1, 1], [1, 1], "lr must be a scalar")],
 )
 def test_wrong_shapes_are_errors(gradient, rate, message):
     with tf.Graph().as_default(), tf.Session() as session:
@@ -128,3 +128,41 @@ def test_wrong_shapes_are_errors(gradient, rate, message):
         session.run(tf.global_variables_initializer())
         with pytest.raises(tf.errors.InvalidArgumentError, match=message):
             session.run(update, feed)
+
+
+@pytest.mark.parametrize("shape", [(5, 2592, 256), (1, 7, 1), (60, 300, 37), (0, 4, 4)])
+def test_a_dense_layers_gradient_is_clipped_and_applied_from_its_factors(session, shape):
+    (batch, inputs, units), random = shape, np.random.default_rng(0)
+    x = random.normal(size=(batch, inputs)) * (np.arange(inputs) % 5 < 2)
+    upstream, theta = random.normal(size=(batch, units)), random.normal(size=(inputs, units))
+    weights, feed = variable(theta), tf.placeholder(tf.float32, [None, inputs])
+    output = custom_ops.dense(feed, weights, tf.zeros(units))
+    gradients = tf.gradients(output, [weights], np.float32(upstream))
+    scale, norm = custom_ops.clipping_scale(gradients, 1.0)
+    optimizer = SharedRMSPropOptimizer(0.5, decay=0.5, epsilon=1e-4)
+    update = optimizer.apply_gradients([(gradients[0], weights)], scale=scale)
+    session.run(tf.global_variables_initializer())
+
+    g, v = x.T @ upstream, 0
+    assert session.run(norm, {feed: x}) == pytest.approx(np.linalg.norm(g), rel=1e-5)
+    for shift in (0, 1):  # Then other rows are zero, and must still decay.
+        session.run(update, {feed: np.roll(x, shift, axis=1)})
+        clipped = np.roll(g, shift, axis=0) / max(1, np.linalg.norm(g))
+        v = 0.5 * v + 0.5 * clipped**2
+        theta = theta - 0.5 * clipped / np.sqrt(v + 1e-4)
+    np.testing.assert_allclose(session.run(weights), theta, atol=1e-5)
+    slot = session.run(optimizer.get_slot(weights, "mean_square"))
+    np.testing.assert_allclose(slot, v, atol=1e-5 * v.max())
+
+
+def test_a_copy_leaves_earlier_reads_and_its_source_alone(session):
+    source, copy = variable(np.ones(300_000)), variable(np.zeros(300_000))
+    read = copy.read_value()
+    with tf.control_dependencies([read]):
+        sync = custom_ops.copy_variable(source, copy)
+    update = SharedRMSPropOptimizer(1.0, 1.0, 1.0).apply_gradients([(-tf.ones(300_000), source)])
+    session.run(tf.global_variables_initializer())
+    for before in range(3):
+        assert session.run([read, sync])[0].mean() == pytest.approx(before, abs=1e-5)
+        session.run(update)
+        assert session.run(copy).mean() == pytest.approx(before + 1)

@@ -11,6 +11,7 @@ from testbed import protocols
 from testbed.envs import games, pixels
 from testbed.envs.atari_game import AtariGame
 from testbed.envs.emulators import make_emulator
+from testbed.envs.screens import IndexedScreens, PlainScreens
 
 
 def area_sums(image):
@@ -39,10 +40,10 @@ def plain_ale(rom):
     return ale
 
 
-def side_by_side(rom, protocol, read_screen):
+def side_by_side(rom, protocol, read_screen, tuned=False):
     """Our frame, and the last two screens of a plain emulator, for each step of random play."""
     emulator, ale = make_emulator("ale-py", rom), plain_ale(rom)
-    game, random = AtariGame(emulator, protocol), np.random.default_rng(0)
+    game, random = AtariGame(emulator, protocol, tuned), np.random.default_rng(0)
     first_frame = game.start(random)
     ale.restoreState(ale_py.ALEState(emulator.save()["before_reset"]))
     ale.reset_game()
@@ -62,9 +63,10 @@ def side_by_side(rom, protocol, read_screen):
 
 
 @pytest.mark.parametrize("rom", ["pong", "space_invaders", "air_raid"])  # Flicker; 250 rows.
-def test_nature_frames_are_exact(rom):
+@pytest.mark.parametrize("tuned", [False, True])
+def test_nature_frames_are_exact(rom, tuned):
     protocol = dataclasses.replace(protocols.NATURE, max_noops=1, life_loss="ignore")
-    for frame, screens in side_by_side(rom, protocol, ale_py.ALEInterface.getScreenRGB):
+    for frame, screens in side_by_side(rom, protocol, ale_py.ALEInterface.getScreenRGB, tuned):
         np.testing.assert_array_equal(frame, nature_reference(*screens))
 
 
@@ -91,3 +93,23 @@ def test_bilinear_misses_a_line_that_area_sees():
     assert pixels.nature_frame(screen, "bilinear")[1, 0] == 0
     screen[4] = 100
     assert pixels.nature_frame(screen, "bilinear")[1, 0] == 25
+
+
+@pytest.mark.parametrize("resize", ["area", "bilinear"])
+@pytest.mark.parametrize("rom", ["pong", "air_raid", "carnival"])  # 210, 250 and 214 rows.
+def test_both_forms_of_screens_agree_and_restore_each_other(rom, resize):
+    emulator, random = make_emulator("ale-py", rom), np.random.default_rng(0)
+    protocol = dataclasses.replace(protocols.NATURE, resize=resize)
+    plain, indexed = PlainScreens(emulator, protocol), IndexedScreens(emulator, protocol)
+    for slot, repeats in [(0, 1), (1, 1), (0, 7), (1, 3)]:
+        noise = 2 * random.integers(0, 128, emulator.indices.shape)
+        emulator.indices[:] = noise.repeat(repeats, axis=0)[: len(noise)]
+        for screens in (plain, indexed):
+            if (slot, repeats) == (0, 1):
+                screens.clear()
+            screens.grab(slot)
+        np.testing.assert_array_equal(indexed.frame(), plain.frame())
+    np.testing.assert_array_equal(indexed.save(), plain.save())
+    indexed.clear()
+    indexed.restore(plain.save())
+    np.testing.assert_array_equal(indexed.frame(), plain.frame())

@@ -1,0 +1,44 @@
+"""Preset `ff` on Pong, through its real `train`, as a trainer for turns.py."""
+
+import sys
+import tempfile
+import time
+from typing import Any
+from unittest import mock
+
+from a3c.config import Config
+from a3c.train import train
+from testbed import cli
+from testbed.protocols import FRAMES_PER_STEP
+from testbed.runs.threaded import ThreadedRun
+
+
+def main(steps_per_turn: int, kernels: Any, workers: int) -> None:
+    turn_start: tuple[float, int] | None = None
+
+    def wait_for_a_turn(run: ThreadedRun) -> None:
+        """Stands in for the checkpoint, for which the workers rest after each turn's steps."""
+        nonlocal turn_start
+        if turn_start is None:
+            print("ready", flush=True)
+        else:
+            # The workers finish their rollouts, and so play a few steps more or fewer than asked.
+            seconds, frames = time.perf_counter() - turn_start[0], run.frames - turn_start[1]
+            print(seconds * steps_per_turn * FRAMES_PER_STEP / frames, flush=True)
+        if not sys.stdin.readline():
+            sys.exit()
+        turn_start = time.perf_counter(), run.frames
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(ThreadedRun, "_save", wait_for_a_turn),
+    ):
+        period = steps_per_turn * FRAMES_PER_STEP
+        train(
+            Config(run_dir=folder, kernels=kernels, workers=workers, checkpoint_every_frames=period)
+        )
+
+
+if __name__ == "__main__":
+    with cli.command():
+        main(int(sys.argv[1]), sys.argv[2], int(sys.argv[3]))

@@ -1,0 +1,63 @@
+"""Times trainers against each other.
+
+A machine's speed drifts, so the trainers stay alive and take short turns, and each round gives a
+ratio. A trainer is a process that warms up, prints "ready", and then answers each line holding a
+number of steps with the seconds that they took.
+"""
+
+import contextlib
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from testbed.protocols import FRAMES_PER_STEP
+
+HERE = Path(__file__).parent
+
+
+class Trainer:
+    def __init__(self, name: str, process: subprocess.Popen[str]) -> None:
+        self.name, self.process = name, process
+        self.rates: list[float] = []  # In frames per second.
+
+    def start_turn(self, steps: int) -> None:
+        print(steps, file=self.process.stdin, flush=True)
+
+    def answer(self) -> str:
+        line = self.process.stdout.readline() if self.process.stdout else ""
+        return line or sys.exit(f"error: {self.name} stopped. Its message is above.")
+
+
+@contextlib.contextmanager
+def started(commands: dict[str, list[object]]) -> Iterator[list[Trainer]]:
+    """A trainer for each name, once all are ready."""
+    with contextlib.ExitStack() as stack:
+        trainers = []
+        for name, command in commands.items():
+            pipe = subprocess.PIPE
+            process = subprocess.Popen(list(map(str, command)), stdin=pipe, stdout=pipe, text=True)
+            trainers.append(Trainer(name, stack.enter_context(process)))
+        for trainer in trainers:
+            trainer.answer()
+        yield trainers
+
+
+def race(trainers: list[Trainer], rounds: int, steps: int) -> None:
+    """Prints each trainer's median rate, and its ratio to the first one's."""
+    for _ in range(rounds):
+        for trainer in trainers:
+            trainer.start_turn(steps)
+            trainer.rates.append(FRAMES_PER_STEP * steps / float(trainer.answer()))
+
+    print("| Trainer | Frames/s | Ratio to the peer | Range of the ratio |\n|---|---|---|---|")
+    for trainer in trainers:
+        rate, (median, least, most) = statistics.median(trainer.rates), ratio(trainer, trainers[0])
+        print(f"| {trainer.name} | {rate:.0f} | {median:.2f} | {least:.2f} to {most:.2f} |")
+
+
+def ratio(trainer: Trainer, other: Trainer) -> tuple[float, float, float]:
+    """The median, least and greatest, over the rounds, of one's rate divided by the other's."""
+    ratios = [own / others for own, others in zip(trainer.rates, other.rates, strict=True)]
+    return statistics.median(ratios), min(ratios), max(ratios)

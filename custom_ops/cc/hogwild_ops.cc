@@ -1,0 +1,164 @@
+// The ops through which A3C's threads update and copy shared variables at once, without locks.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "outer_inputs.h"
+#include "tensorflow/core/framework/common_shape_fns.h"
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/resource_mgr.h"
+#include "tensorflow/core/framework/resource_var.h"
+#include "tuned_op.h"
+
+namespace custom_ops {
+namespace {
+
+// Every step walks megabytes of weights. On 4 KiB pages, much of that time goes on finding them.
+class HugePages : public tf::Allocator {
+ public:
+  std::string Name() override { return "huge_pages"; }
+  void DeallocateRaw(void* memory) override { std::free(memory); }
+
+  void* AllocateRaw(size_t alignment, size_t bytes) override {
+    constexpr size_t kPage = 2 << 20;
+    if (bytes >= kPage / 2) alignment = kPage;
+    bytes = (bytes + alignment - 1) / alignment * alignment;
+    void* memory = std::aligned_alloc(alignment, bytes);
+#ifdef MADV_HUGEPAGE
+    if (memory && alignment == kPage) madvise(memory, bytes, MADV_HUGEPAGE);  // Only a hint.
+#endif
+    return memory;
+  }
+};
+
+using Variable = tf::core::RefCountPtr<tf::Var>;
+
+absl::Status Find(tf::OpKernelContext* context, int input, const char* name, Variable& variable) {
+  const auto& handles = context->input(input).flat<tf::ResourceHandle>();
+  if (handles.size() != 1) return Invalid(name, " must be one variable");
+  if (!tf::LookupResource(context, handles(0), &variable).ok() || !variable->is_initialized) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(name, " is uninitialized: run the variables' initializer first"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Check(const char* name, const tf::Tensor& value, const tf::TensorShape& shape) {
+  if (value.dtype() != tf::DT_FLOAT) return Invalid(name, " must be float");
+  if (value.shape() == shape) return absl::OkStatus();
+  return Invalid(name, " must have the shape ", shape.DebugString(), ", not ",
+                 value.shape().DebugString());
+}
+
+// Gives `value` a copy of its memory that nothing else refers to.
+absl::Status Own(tf::Tensor& value) {
+  static HugePages& allocator = *new HugePages;  // It outlives every tensor.
+  tf::Tensor own(&allocator, value.dtype(), value.shape());
+  if (!own.IsInitialized()) return absl::ResourceExhaustedError("no memory to copy a variable");
+  std::copy_n(value.flat<float>().data(), value.NumElements(), own.flat<float>().data());
+  value = own;
+  return absl::OkStatus();
+}
+
+// A variable's memory, which the result keeps alive once the lock is gone.
+tf::Tensor Memory(tf::Var& variable) {
+  tf::tf_shared_lock briefly(*variable.mu());  // Only an assignment excludes it.
+  return *variable.tensor();
+}
+
+// ApplySharedRMSProp takes a gradient. Its twin takes the two factors of a dense layer's.
+#define RMSPROP_OP(name)                                                                   \
+  REGISTER_OP(name).Input("var: resource").Input("ms: resource").Input("lr: float")        \
+      .Input("rho: float").Input("epsilon: float").Input("scale: float")                   \
+      .Attr("instruction_set: string = ''").SetShapeFn(tf::shape_inference::NoOutputs)
+RMSPROP_OP("ApplySharedRMSProp").Input("grad: float");
+RMSPROP_OP("OuterApplySharedRMSProp").Input("input: float").Input("delta: float");
+
+class ApplySharedRMSPropOp : public TunedOp {
+ public:
+  using TunedOp::TunedOp;
+
+  void Compute(tf::OpKernelContext* context) override {
+    const bool factored = context->num_inputs() > kGrad + 1;
+    Outer outer;
+    tf::TensorShape shape = context->input(kGrad).shape();
+    if (factored) OP_REQUIRES_OK(context, ReadOuter(context, kGrad, &outer, &shape));
+    tf::Tensor weights, mean_square;
+    OP_REQUIRES_OK(context, Writable(context, kVar, shape, weights));
+    OP_REQUIRES_OK(context, Writable(context, kMs, shape, mean_square));
+    for (int input = kLr; input <= kScale; ++input) {
+      OP_REQUIRES(context, context->input(input).dims() == 0,
+                  Invalid(kNames[input], " must be a scalar"));
+    }
+    if (shape.num_elements() == 0) return;
+    OP_REQUIRES(context, weights.data() != mean_square.data(),
+                Invalid("var and ms must be different variables"));
+
+    const auto scalar = [&](int input) { return context->input(input).scalar<float>()(); };
+    const SharedRMSProp update{weights.flat<float>().data(), mean_square.flat<float>().data(),
+                               scalar(kLr), scalar(kRho), scalar(kEpsilon), scalar(kScale)};
+    if (factored) return kernels_->rmsprop_by_outer(update, outer, SessionThreads(context));
+    kernels_->rmsprop_by_array(update, context->input(kGrad).flat<float>().data(),
+                               shape.num_elements(), SessionThreads(context));
+  }
+
+ private:
+  enum Input { kVar, kMs, kLr, kRho, kEpsilon, kScale, kGrad };
+  static constexpr const char* kNames[] = {"var", "ms", "lr", "rho", "epsilon", "scale"};
+
+  // A variable's memory, to be written with no lock held.
+  //
+  // By default a read shares that memory, so a writer has to lock the variable and copy it. The
+  // first update switches the variable to TensorFlow's other mode, in which each read is a copy.
+  static absl::Status Writable(tf::OpKernelContext* context, int input,
+                               const tf::TensorShape& shape, tf::Tensor& memory) {
+    Variable variable;
+    TF_RETURN_IF_ERROR(Find(context, input, kNames[input], variable));
+    if (!variable->copy_on_read_mode) {
+      tf::mutex_lock once(*variable->mu());
+      TF_RETURN_IF_ERROR(Check(kNames[input], *variable->tensor(), shape));
+      if (!variable->copy_on_read_mode) TF_RETURN_IF_ERROR(Own(*variable->tensor()));
+      variable->copy_on_read_mode = true;
+    }
+    memory = Memory(*variable);
+    return Check(kNames[input], memory, shape);
+  }
+};
+
+REGISTER_OP("CopyVariable")
+    .Input("source: resource")
+    .Input("copy: resource")
+    .SetShapeFn(tf::shape_inference::NoOutputs);
+
+// copy <- source, into the memory that the copy already has. Updates of the source go on meanwhile.
+class CopyVariableOp : public tf::OpKernel {
+ public:
+  using OpKernel::OpKernel;
+
+  void Compute(tf::OpKernelContext* context) override {
+    Variable source, copy;
+    OP_REQUIRES_OK(context, Find(context, 0, "source", source));
+    OP_REQUIRES_OK(context, Find(context, 1, "copy", copy));
+    const tf::Tensor from = Memory(*source);
+    tf::mutex_lock lock(*copy->mu());
+    tf::Tensor& to = *copy->tensor();
+    OP_REQUIRES_OK(context, Check("source", from, to.shape()));
+    OP_REQUIRES_OK(context, Check("copy", to, from.shape()));
+    if (to.NumElements() == 0) return;
+    // What was read from the copy before must not change.
+    if (!owned_.exchange(true) || !to.RefCountIsOne()) OP_REQUIRES_OK(context, Own(to));
+    std::copy_n(from.flat<float>().data(), from.NumElements(), to.flat<float>().data());
+  }
+
+ private:
+  std::atomic<bool> owned_{false};  // Whether the copy has moved to huge pages.
+};
+
+REGISTER_KERNEL_BUILDER(Name("ApplySharedRMSProp").Device(tf::DEVICE_CPU), ApplySharedRMSPropOp);
+REGISTER_KERNEL_BUILDER(Name("OuterApplySharedRMSProp").Device(tf::DEVICE_CPU),
+                        ApplySharedRMSPropOp);
+REGISTER_KERNEL_BUILDER(Name("CopyVariable").Device(tf::DEVICE_CPU), CopyVariableOp);
+
+}  // namespace
+}  // namespace custom_ops
