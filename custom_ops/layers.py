@@ -80,7 +80,7 @@ def dense(
 def lstm(
     inputs: tf.Tensor, memory: tf.Tensor, weights: tf.Tensor, bias: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """An LSTM without peepholes, over one sequence. Both forms are TensorFlow's fused op.
+    """An LSTM without peepholes, over one sequence.
 
         i, g, f, o = split([x, h] weights + bias)
         c <- sigmoid(f) c + sigmoid(i) tanh(g)
@@ -95,22 +95,30 @@ def lstm(
     Returns:
         [T, U]: h after each step; and the [2, U] memory after the last.
     """
-    no_peephole = tf.zeros(memory.shape[1:])
-    # Not BlockLSTMV2: its gates are in another order than its registered gradient assumes.
-    steps = tf.raw_ops.BlockLSTM(
-        seq_len_max=tf.shape(inputs, out_type=tf.int64)[0],
-        x=inputs[:, None],
-        cs_prev=memory[:1],
-        h_prev=memory[1:],
-        w=weights,
-        wci=no_peephole,
-        wcf=no_peephole,
-        wco=no_peephole,
-        b=bias,
-        forget_bias=0.0,
-        cell_clip=-1.0,  # None.
-    )
-    return tf.squeeze(steps.h, 1), tf.concat([steps.cs[-1], steps.h[-1]], axis=0)
+    inputs, memory = tf.convert_to_tensor(inputs), tf.convert_to_tensor(memory)
+    if _use_tuned(inputs):
+        chosen = kernels.instruction_set()
+        h, c, _, _ = kernels.compiled_ops().tuned_lstm(
+            inputs, memory, weights, bias, instruction_set=chosen
+        )
+    else:
+        no_peephole = tf.zeros(memory.shape[1:])
+        # Not BlockLSTMV2: its gates are in another order than its registered gradient assumes.
+        steps = tf.raw_ops.BlockLSTM(
+            seq_len_max=tf.shape(inputs, out_type=tf.int64)[0],
+            x=inputs[:, None],
+            cs_prev=memory[:1],
+            h_prev=memory[1:],
+            w=weights,
+            wci=no_peephole,
+            wcf=no_peephole,
+            wco=no_peephole,
+            b=bias,
+            forget_bias=0.0,
+            cell_clip=-1.0,  # None.
+        )
+        h, c = tf.squeeze(steps.h, 1), tf.squeeze(steps.cs, 1)
+    return h, tf.concat([c[-1:], h[-1:]], axis=0)
 
 
 def _use_tuned(inputs: tf.Tensor) -> bool:
@@ -160,8 +168,16 @@ def _dense_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor]:
     return [inputs, ops.tuned_outer(op.inputs[0], delta, **chosen), bias]
 
 
+@tf.RegisterGradient("TunedLSTM")
+def _lstm_gradient(op: tf.Operation, h: tf.Tensor, c: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor]:
+    ops, chosen = kernels.compiled_ops(), {"instruction_set": op.get_attr("instruction_set")}
+    cells, gates, joined = op.outputs[1:]
+    inputs, memory, delta, bias = ops.tuned_lstm_backward(*op.inputs, cells, gates, h, c, **chosen)
+    return [inputs, memory, ops.tuned_outer(joined, delta, **chosen), bias]
+
+
 def factors(gradient: tf.Tensor) -> list[tf.Tensor] | None:
-    """X and D, if this is a tuned dense layer's weights' gradient, X^T D.
+    """X and D, if this is a tuned dense or LSTM layer's weights' gradient, X^T D.
 
     They are far smaller than it. If all its consumers take them instead, it is never written out.
     """

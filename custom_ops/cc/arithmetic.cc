@@ -2,6 +2,7 @@
 #include "conv.h"
 #include "dense.h"
 #include "kernels.h"
+#include "lstm.h"
 #include "outer.h"
 #include "shared_rmsprop.h"
 
@@ -19,7 +20,7 @@ void Graves(const GravesUpdate<T>& update, int64_t size, const ForEach& for_each
 }
 
 extern const Kernels kKernels = {
-    ConvForward, ConvBackward,      DenseForward,   DenseBackward, Graves<float>, Graves<double>,
-    OuterWrite,  OuterSumOfSquares, RMSPropByArray, RMSPropByOuter};
+    ConvForward, ConvBackward, DenseForward, DenseBackward, Graves<float>, Graves<double>,
+    LstmForward, LstmBackward, OuterWrite, OuterSumOfSquares, RMSPropByArray, RMSPropByOuter};
 
 }  // namespace custom_ops::INSTRUCTION_SET

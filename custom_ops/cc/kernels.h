@@ -49,6 +49,26 @@ struct Backward {
   float* bias_gradient;
 };
 
+struct Lstm {
+  const float* input;    // [steps, inputs]
+  const float* memory;   // [2, units]: c and h before the first step
+  const float* weights;  // [inputs + units, 4 units]
+  int64_t steps, inputs, units;
+
+  // The forward pass leaves these for the gradients.
+  float* cells;   // [steps, units]
+  float* gates;   // [steps, 4 units], after their nonlinearities
+  float* joined;  // [steps, inputs + units]: what the weights multiplied
+};
+
+// The loss's gradients. The backward pass is given the first two, and finds the others.
+struct LstmGradients {
+  const float *output, *cells;
+  float *input, *memory;
+  float* delta;  // [steps, 4 units]: of the gates, ahead of their nonlinearities
+  float* bias;
+};
+
 // A dense layer's weights' gradient, input^T delta, left as its factors.
 struct Outer {
   const float* input;  // [batch, inputs]
@@ -71,6 +91,8 @@ struct Kernels {
   void (*dense_backward)(const Dense&, const Backward&, const ForEach&);
   void (*graves_float)(const GravesUpdate<float>&, int64_t size, const ForEach&);
   void (*graves_double)(const GravesUpdate<double>&, int64_t size, const ForEach&);
+  void (*lstm)(const Lstm&, const float* bias, float* output, const ForEach&);
+  void (*lstm_backward)(const Lstm&, const LstmGradients&, const ForEach&);
   void (*outer_write)(const Outer&, float* gradient, const ForEach&);
   float (*outer_sum_of_squares)(const Outer&, const ForEach&);
   void (*rmsprop_by_array)(const SharedRMSProp&, const float* gradient, int64_t size,

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "lstm_ops.h"
 #include "outer_inputs.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"

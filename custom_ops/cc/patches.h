@@ -82,13 +82,11 @@ class DistinctPatches {
     std::array<uint32_t, Slices::kMaxPatches> hashes;
     table.fill(-1);
 
-    int64_t image = first % conv.batch, position = first / conv.batch;
-    int64_t y = position / width, x = position % width;
-    for (int64_t i = 0; i < size; ++i) {
+    const auto find_or_add = [&](const T* image, int64_t y, int64_t x) {
       T* patch = unfolded + count * stride;
       Word* word = reinterpret_cast<Word*>(patch);
       word[words - 1] = 0;  // Bytes may not fill it.
-      Unfold(input + image * image_size, y, x, patch);
+      Unfold(image, y, x, patch);
 
       uint32_t hash = 0;
       for (int64_t k = 0; k < words; ++k) hash += word[k] * slices_.salts[k];
@@ -102,13 +100,45 @@ class DistinctPatches {
         hashes[count] = hash;
         table[slot] = count++;
       }
-      distinct[i] = table[slot];
+      return table[slot];
+    };
+
+    int64_t image = first % conv.batch, position = first / conv.batch;
+    int64_t y = position / width, x = position % width;
+    for (int64_t i = 0; i < size; ++i) {
+      const T* source = input + image * image_size;
+      // Most patches equal the one before them, which shows without unfolding or hashing them.
+      const bool repeats = i > 0 && Matches(source, y, x, unfolded + distinct[i - 1] * stride);
+      distinct[i] = repeats ? distinct[i - 1] : find_or_add(source, y, x);
       output[i] = (image * slices_.positions + y * width + x) * conv.filters;
 
       if (++image < conv.batch) continue;
       image = 0;
       if (++x == width) x = 0, ++y;
     }
+  }
+
+  // Whether the patch behind output (y, x) is clear of the padding, and equals an unfolded one.
+  template <typename T>
+  bool Matches(const T* image, int64_t y, int64_t x, const T* patch) const {
+    const Conv& conv = slices_.conv;
+    const int64_t top = y * conv.stride - conv.pad_top, left = x * conv.stride - conv.pad_left;
+    const int64_t from_row = conv.width * conv.channels, to_row = conv.kernel_width * conv.channels;
+    constexpr int64_t kBytes = 32;
+    typedef uint64_t Bytes __attribute__((vector_size(kBytes), aligned(1), may_alias));
+    if (top < 0 || top + conv.kernel_height > conv.height || left < 0 ||
+        left + conv.kernel_width > conv.width || to_row * sizeof(T) % kBytes != 0) {
+      return false;
+    }
+    const T* from = image + top * from_row + left * conv.channels;
+    Bytes differing = {};
+    for (int64_t i = 0; i < conv.kernel_height; ++i, from += from_row, patch += to_row) {
+      for (int64_t k = 0; k < to_row; k += kBytes / sizeof(T)) {
+        differing |=
+            *reinterpret_cast<const Bytes*>(from + k) ^ *reinterpret_cast<const Bytes*>(patch + k);
+      }
+    }
+    return (differing[0] | differing[1] | differing[2] | differing[3]) == 0;
   }
 
   // Copies out the patch behind output (y, x), with zeros where it lies on the padding.

@@ -193,3 +193,38 @@ def test_stock_layers_run_on_a_gpu_unless_pinned_to_the_cpu(monkeypatch):
         assert custom_ops.dense(tf.zeros([1, 2]), weights, bias).op.type == "BiasAdd"
         with tf.device("/cpu:0"):
             assert custom_ops.dense(tf.zeros([1, 2]), weights, bias).op.type == "TunedDense"
+
+
+@pytest.mark.parametrize(("steps", "inputs", "units"), [(1, 256, 256), (20, 200, 128), (7, 3, 5)])
+def test_lstm(steps, inputs, units):
+    random = np.random.default_rng(steps)
+    shapes = [(steps, inputs), (2, units), (inputs + units, 4 * units), (4 * units,)]
+    values = [activations(random, shape, 0.3) for shape in shapes]
+    values[2] /= np.sqrt(inputs + units)
+    upstream = [activations(random, shape, 0) for shape in [(steps, units), (2, units)]]
+    with tf.Graph().as_default(), tf.Session() as session:
+        arguments, results = [tf.placeholder(tf.float32, shape) for shape in shapes], []
+        for form in [("stock", ""), *(("tuned", name) for name in INSTRUCTION_SETS)]:
+            with custom_ops.use_kernels(*form):
+                outputs = list(custom_ops.lstm(*arguments))
+            results.append(outputs + tf.gradients(outputs, arguments, upstream))
+        stock, *tuned = session.run(results, dict(zip(arguments, values, strict=True)))
+    for result in tuned:
+        for actual, expected in zip(result, stock, strict=True):
+            np.testing.assert_allclose(actual, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(0, 3), (2, 1), (4, 4), (4,)],
+        [(1, 3), (1, 1), (4, 4), (4,)],
+        [(1, 3), (2, 1), (5, 4), (4,)],
+        [(1, 3), (2, 1), (4, 4), (3,)],
+    ],
+)
+def test_an_lstms_wrong_shapes_are_errors(shapes):
+    with tf.Graph().as_default(), tf.Session() as session:
+        feed = {tf.placeholder(tf.float32): np.ones(shape) for shape in shapes}
+        with pytest.raises(tf.errors.InvalidArgumentError, match="do not make an LSTM"):
+            session.run(custom_ops.lstm(*feed), feed)
