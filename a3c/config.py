@@ -37,6 +37,9 @@ class Config(RunConfig):
     """The most steps behind one update: t_max, and I_Update for the one-step methods. Section 8."""
     gamma: float = 0.99
     """Discount per step. Section 8."""
+    reward_scale: float = 1.0
+    """Multiplies the rewards that are learnt from. The paper has none. Where returns reach 100,
+    clipping shrinks just the rare rollouts that end an episode, and V never learns of them."""
 
     # The network.
     network: Literal["small", "nature"] = "small"
@@ -84,7 +87,7 @@ class Config(RunConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         fields.check_positive(self, "workers", "rollout_steps", "optimizer_epsilon")
-        fields.check_positive(self, "max_gradient_norm", "target_update_steps")
+        fields.check_positive(self, "max_gradient_norm", "target_update_steps", "reward_scale")
         fields.check_positive(self, "epsilon_decay_steps")
         fields.check_at_most(self, 1, "gamma", "gae_lambda", "decay")
         fields.check_at_most(self, 256, "workers")

@@ -47,7 +47,8 @@ class Worker:
             action = learner.method.explore(prediction, number, random)
             transition = environment.step(action)
             run.record(transition)
-            steps.append(Step(number, state, prediction, action, transition.reward))
+            reward = self._config.reward_scale * transition.reward
+            steps.append(Step(number, state, prediction, action, reward))
             if episode_ended := transition.terminal or transition.result is not None:
                 break
         if not steps:

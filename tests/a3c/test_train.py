@@ -122,6 +122,12 @@ def test_a_worker_that_raises_stops_them_all_with_its_traceback(tmp_path):
     assert "Thread 1 raised" in errors
 
 
+def test_the_reward_scale_changes_what_is_learnt_and_not_the_score(tmp_path, monkeypatch):
+    rollouts, _ = watch(monkeypatch, tiny(tmp_path, reward_scale=10.0, frames=7))
+    assert rollouts[0].rewards == pytest.approx([1, 2, 3, 4, 5])
+    assert rows(tmp_path / "episodes.csv")[0]["score"] == "2.8"
+
+
 def test_a_nan_stops_the_run_and_is_not_saved(tmp_path):
     with pytest.raises(UserError, match="is nan at step"):
         train(tiny(tmp_path, CONTROL, env="tests.a3c.tasks:Poisoned", workers=2))
