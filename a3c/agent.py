@@ -78,7 +78,7 @@ class Agent:
 
     def start_game(self) -> None:
         """Clears what `act` remembers on this thread."""
-        self._evaluating.memory = self._global.network.memory.blank()
+        self._evaluating.memory = self._global.network.blank_memory()
 
     def act(self, state: np.ndarray, epsilon: float, random: np.random.Generator) -> Action:
         """The global net's action in an evaluation or, with the chance `epsilon`, any other."""

@@ -13,12 +13,22 @@ from testbed.protocols import Protocol
 
 Method = Literal["actor-critic", "one-step-q", "one-step-sarsa", "n-step-q"]
 
+# The settings that only one kind of method has a use for.
+_ACTOR_CRITIC_FIELDS = (
+    *("lstm_units", "policy", "entropy_weight", "value_weight", "gae_lambda", "eval_actions"),
+)
+_VALUE_FIELDS = (
+    *("target_update_steps", "epsilon_decay_steps"),
+    *("final_epsilons", "final_epsilon_probabilities"),
+)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(RunConfig):
     """Defaults are those of the feed-forward A3C of Mnih et al. 2016, trained for "1 day"."""
 
     package = "a3c"
+    annealed = "learning rate"
 
     preset: str = "ff"
     """The preset that the other flags override."""
@@ -38,8 +48,8 @@ class Config(RunConfig):
     gamma: float = 0.99
     """Discount per step. Section 8."""
     reward_scale: float = 1.0
-    """Multiplies the rewards that are learnt from. The paper has none. Where returns reach 100,
-    clipping shrinks just the rare rollouts that end an episode, and V never learns of them."""
+    """Multiplies the rewards that are learnt from, after --clip-rewards. The paper has none. Where
+    returns reach 100, gradient clipping mutes the rare rollouts that end an episode."""
 
     # The network.
     network: Literal["small", "nature"] = "small"
@@ -47,6 +57,9 @@ class Config(RunConfig):
     (Section 5.1). Vector observations skip the convolutions."""
     hidden_units: tuple[int, ...] | None = None
     """Widths of the dense ReLU layers, if not the network's own."""
+    initializer: Literal["torch", "he"] = "torch"
+    """torch draws weights and biases within ±1/sqrt(fan in) (Mnih's mail). he gives the ReLU layers
+    ±sqrt(6/fan in) and no bias (He et al. 2015): not the paper's, but it starts to learn sooner."""
     lstm_units: int = 0
     """Cells of an LSTM after those layers; 0 for none. Section 5.1 has 256, and Section 9 128."""
     policy: Literal["softmax", "gaussian"] = "softmax"
@@ -100,13 +113,14 @@ class Config(RunConfig):
                 "--final-epsilons must be at most 1, and --final-epsilon-probabilities must give "
                 "each a chance, adding up to 1."
             )
-        if self.method != "actor-critic" and (
-            self.lstm_units or self.policy != "softmax" or self.gae_lambda != 1
-        ):
-            raise UserError(
-                f"--lstm-units, --policy and --gae-lambda are the actor-critic's, and do not go "
-                f"with --method {self.method}."
-            )
+        for name in _VALUE_FIELDS if self.method == "actor-critic" else _ACTOR_CRITIC_FIELDS:
+            if getattr(self, name) != getattr(Config, name):
+                raise UserError(
+                    f"{fields.flag(name)} does not go with --method {self.method}. Leave it at "
+                    f"{getattr(Config, name)}, or start from another --preset."
+                )
+        if self.protocol.finish_episodes:
+            raise UserError("--finish-episodes is not for A3C, whose games never all end at once.")
         if self.policy == "gaussian" and self.protocol.eval_epsilon:
             raise UserError("--eval-epsilon needs discrete actions. Use --eval-actions sampled.")
         if self.policy == "gaussian" and self.game is not None:
@@ -132,11 +146,11 @@ FF = Config()
 
 LSTM = Config(preset="lstm", lstm_units=256)
 
-# Section 9's architecture and entropy weight. The rate, rollout, budget and evaluations are ours.
+# Section 9's architecture and entropy weight. All the other settings here are ours.
 CONTINUOUS = Config(
     preset="continuous",
     protocol=dataclasses.replace(protocols.CONTROL, eval_episodes=10),
-    frames=300_000,
+    frames=200_000,
     eval_every_frames=10_000,
     checkpoint_every_frames=100_000,
     policy="gaussian",
@@ -145,6 +159,7 @@ CONTINUOUS = Config(
     entropy_weight=1e-4,
     eval_actions="greedy",
     learning_rate=1e-3,
+    reward_scale=0.02,
     rollout_steps=20,
 )
 
@@ -163,12 +178,13 @@ N_STEP_Q = _value_method("n-step-q")
 CONTROL = Config(
     preset="control",
     protocol=protocols.CONTROL,
-    frames=200_000,
+    frames=150_000,
     eval_every_frames=10_000,
     checkpoint_every_frames=100_000,
     hidden_units=(128,),
     eval_actions="greedy",
-    learning_rate=3e-3,
+    learning_rate=1e-2,
+    reward_scale=0.02,
     rollout_steps=20,
 )
 

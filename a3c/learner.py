@@ -17,8 +17,9 @@ class Player:
     """The forward pass for one state."""
 
     def __init__(self, session: tf.Session, method: Method) -> None:
-        state, memory = method.network.state, method.network.memory
-        self._run = graphs.Call(session, [state, *memory.before], [*method.outputs, *memory.after])
+        network = method.network
+        feeds = [network.state, *network.memory_before]
+        self._run = graphs.Call(session, feeds, [*method.outputs, *network.memory_after])
         self._count = len(method.outputs)
 
     def __call__(
@@ -55,7 +56,7 @@ class Learner:
             )
 
         scalars = {"loss": loss.total, **loss.scalars, "gradient_norm": norm}
-        feeds = [learning_rate, network.state, loss.action, *loss.targets, *network.memory.before]
+        feeds = [learning_rate, network.state, loss.action, *loss.targets, *network.memory_before]
         self._scalar_names = list(scalars)
         self._sync = graphs.Call(session, ops=[sync])
         self._player = Player(session, method)
@@ -63,7 +64,7 @@ class Learner:
         self.start_episode()
 
     def start_episode(self) -> None:
-        self._memory = self._memory_at_sync = self.method.network.memory.blank()
+        self._memory = self._memory_at_sync = self.method.network.blank_memory()
         self.method.next_action = None
 
     def sync(self) -> None:

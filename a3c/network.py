@@ -2,11 +2,12 @@
 
 import math
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 import custom_ops
 from a3c.config import Config
-from a3c.variants.lstm import Memory
+from a3c.variants import lstm
 from testbed.envs.game import Spec
 from testbed.graphs import uniform_variable
 
@@ -23,14 +24,16 @@ class Network:
     Attributes:
         state: [T, 84, 84, 4] uint8, which the first layer reads as state / 255, or [T, N, 1]
             float32 for vector observations.
-        memory: what an LSTM carries from step to step. Empty without one.
+        memory_before: placeholders for what any LSTMs carry into the first step. `ff` has none.
+        memory_after: what they carry out of the last.
     """
 
     def __init__(self, spec: Spec, config: Config) -> None:
         self.spec, self._config = spec, config
         self.scope = tf.get_variable_scope()
         self.state = tf.placeholder(spec.dtype, [None, *spec.state_shape], "state")
-        self.memory = Memory()
+        self.memory_before: list[tf.Tensor] = []
+        self.memory_after: list[tf.Tensor] = []
 
     def features(self) -> tf.Tensor:
         """Adds the hidden layers, and returns the last: [T, units]."""
@@ -48,17 +51,30 @@ class Network:
             weights, bias = self._parameters(f"dense{number}", [x.shape[-1], units])
             x = custom_ops.dense(x, weights, bias, relu=True)
 
-        return self.memory.lstm(x, config.lstm_units, config.seed) if config.lstm_units else x
+        if config.lstm_units:
+            x, before, after = lstm.layer(x, config.lstm_units, config.seed)
+            self.memory_before.append(before)
+            self.memory_after.append(after)
+        return x
+
+    def blank_memory(self) -> list[np.ndarray]:
+        """What an episode starts with."""
+        return [np.zeros(before.shape, np.float32) for before in self.memory_before]
 
     def head(self, name: str, features: tf.Tensor, size: int) -> tf.Tensor:
         """A linear layer: [T, units] to [T, size]."""
-        return custom_ops.dense(features, *self._parameters(name, [features.shape[-1], size]))
+        weights, bias = self._parameters(name, [features.shape[-1], size], relu=False)
+        return custom_ops.dense(features, weights, bias)
 
-    def _parameters(self, name: str, shape: list[int]) -> tuple[tf.Variable, tf.Variable]:
-        """Weights of shape [*kernel, inputs, outputs], and a bias. Both start as in Torch."""
-        bound = 1 / math.sqrt(math.prod(shape[:-1]))
+    def _parameters(
+        self, name: str, shape: list[int], relu: bool = True
+    ) -> tuple[tf.Variable, tf.Variable]:
+        """Weights of shape [*kernel, inputs, outputs], and a bias."""
+        weights_bound = bias_bound = 1 / math.sqrt(math.prod(shape[:-1]))
+        if relu and self._config.initializer == "he":
+            weights_bound, bias_bound = math.sqrt(6) * weights_bound, 0.0
         with tf.variable_scope(name):
             return (
-                uniform_variable("weights", shape, bound, self._config.seed),
-                uniform_variable("bias", shape[-1:], bound, self._config.seed),
+                uniform_variable("weights", shape, weights_bound, self._config.seed),
+                uniform_variable("bias", shape[-1:], bias_bound, self._config.seed),
             )

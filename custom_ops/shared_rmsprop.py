@@ -14,7 +14,7 @@ def clipping_scale(gradients: Sequence[tf.Tensor], max_norm: float) -> tuple[tf.
     saves that pass over memory.
     """
     norm = tf.sqrt(tf.add_n([_sum_of_squares(gradient) for gradient in gradients]))
-    return max_norm / tf.maximum(norm, max_norm), norm
+    return 1 / tf.maximum(norm / max_norm, 1), norm
 
 
 def _sum_of_squares(gradient: tf.Tensor) -> tf.Tensor:

@@ -14,6 +14,7 @@ from testbed.protocols import FRAMES_PER_STEP, NATURE, Protocol
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunConfig:
     package: ClassVar[str]  # The paper's.
+    annealed: ClassVar[str] = ""  # What follows a schedule that spans `frames`, if anything.
 
     preset: str
     """The preset that the other flags override."""

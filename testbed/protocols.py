@@ -23,7 +23,7 @@ class Protocol:
     sticky_probability: float = 0.0
     """(Atari) Chance per frame that the previous action is kept. Machado et al. 2018: 0.25."""
     max_noops: int = 30
-    """(Atari) A game starts with up to this many no-ops; 0 for none. Nature's Table 1."""
+    """(Atari) A game starts with up to this many no-ops; 0 for none. Extended Data Table 1."""
     min_noops: int = 1
     """(Atari) And with at least this many: 1 in the Nature authors' code."""
     noop_unit: Literal["frames", "steps"] = "frames"

@@ -21,9 +21,11 @@ def side_by_side(jobs: Sequence[Iterable[object]], meanwhile: Callable[[], None]
     """
     failures: list[tuple[int, BaseException]] = []
     dropped = threading.Event()
+    openmp = threadpoolctl.ThreadpoolController().select(user_api="openmp")
 
     def exhaust(number: int) -> None:
         try:
+            openmp.limit(limits=1)  # Its limit is each thread's own.
             for _ in jobs[number]:
                 if dropped.is_set():
                     return
@@ -54,11 +56,11 @@ def side_by_side(jobs: Sequence[Iterable[object]], meanwhile: Callable[[], None]
 
 @contextlib.contextmanager
 def without_nested_pools() -> Iterator[None]:
-    """Inside, the BLAS, OpenMP and OpenCV libraries loaded so far work on the caller's thread."""
+    """Inside, the BLAS libraries loaded so far, and OpenCV, work on the caller's thread."""
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        with threadpoolctl.threadpool_limits(1):
+        with threadpoolctl.threadpool_limits(1, user_api="blas"):
             yield
     finally:
         cv2.setNumThreads(opencv_threads)

@@ -2,38 +2,24 @@
 
 import math
 
-import numpy as np
 import tensorflow.compat.v1 as tf
 
 import custom_ops
 from testbed.graphs import uniform_variable
 
 
-class Memory:
-    """The state of each LSTM in a network: [2, units], the cells and their outputs.
+def layer(inputs: tf.Tensor, units: int, seed: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """An LSTM over [T, I] consecutive steps.
 
-    Attributes:
-        before: placeholders for it ahead of the first step. Gradients end there.
-        after: its values behind the last step.
+    Returns:
+        Its [T, units] outputs; a placeholder for its [2, units] memory ahead of the first step,
+        where gradients end; and that memory behind the last step.
     """
-
-    def __init__(self) -> None:
-        self.before: list[tf.Tensor] = []
-        self.after: list[tf.Tensor] = []
-
-    def lstm(self, inputs: tf.Tensor, units: int, seed: int) -> tf.Tensor:
-        """Adds an LSTM: [T, I] consecutive steps to [T, units]."""
-        # The paper names no initialisation. With its 256 inputs and 256 cells, this is Torch's.
-        bound = 1 / math.sqrt(units)
-        with tf.variable_scope("lstm"):
-            before = tf.placeholder(tf.float32, [2, units], "memory")
-            weights = uniform_variable("weights", [inputs.shape[1] + units, 4 * units], bound, seed)
-            bias = uniform_variable("bias", [4 * units], bound, seed)
-            outputs, after = custom_ops.lstm(inputs, before, weights, bias)
-        self.before.append(before)
-        self.after.append(after)
-        return outputs
-
-    def blank(self) -> list[np.ndarray]:
-        """What an episode starts with."""
-        return [np.zeros(placeholder.shape, np.float32) for placeholder in self.before]
+    # The paper names no initialisation. With its 256 inputs and 256 cells, this is Torch's.
+    bound = 1 / math.sqrt(units)
+    with tf.variable_scope("lstm"):
+        before = tf.placeholder(tf.float32, [2, units], "memory")
+        weights = uniform_variable("weights", [inputs.shape[1] + units, 4 * units], bound, seed)
+        bias = uniform_variable("bias", [4 * units], bound, seed)
+        outputs, after = custom_ops.lstm(inputs, before, weights, bias)
+    return outputs, before, after

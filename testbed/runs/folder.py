@@ -12,12 +12,13 @@ from testbed import fields
 from testbed.config import RunConfig
 from testbed.errors import UserError
 from testbed.runs import archive
+from testbed.runs.progress import say
 
 FORMAT_VERSION = 1
 PAPERS = ("dqn_nature", "a3c")  # The only packages that a stored run can make us import.
 MAX_CONFIG_BYTES = 1 << 20
 
-# A resumed run may differ in these. None of them changes what is learnt from a given step.
+# A resumed run may differ in these. Only `frames` changes what is learnt, through any annealing.
 _MAY_CHANGE = {
     *("run_dir", "frames", "stop_at_frames", "max_minutes"),
     *("checkpoint_every_frames", "eval_every_frames", "kernels"),
@@ -81,6 +82,13 @@ class RunFolder:
         if frames > 0:
             before = json.loads(self.config_file.read_bytes())
             earlier, last = before.get("earlier", []), {name: before.get(name) for name in setup}
+            if config.annealed and (budget := before["config"]["frames"]) != config.frames:
+                last["frames"] = budget
+                say(
+                    f"--frames was {budget:,} and is now {config.frames:,}, so the {config.annealed} "
+                    f"jumps from {frames / budget:.0%} to {frames / config.frames:.0%} of the way "
+                    "through its schedule."
+                )
             if last != setup:
                 earlier.append({"until_frames": frames, **last})
         stored = {
@@ -98,6 +106,10 @@ class RunFolder:
         """Refuses a folder that holds anything but this same run."""
         if self.config_file.exists():
             stored = self.read_config()
+            if stored.package != config.package:
+                raise UserError(
+                    f"{self.path} holds a run of {stored.package}. Give another --run-dir."
+                )
             changes = [
                 f"\n  {fields.flag(name)}: {old} in the folder, {new} now"
                 for name, (old, new) in fields.differences(stored, config).items()

@@ -108,6 +108,14 @@ def test_sizes(preset, flags, parameters):
         assert sum(value.size for value in agent.weights().values()) == parameters
 
 
+def test_he_widens_only_the_relu_layers():
+    with Agent(dataclasses.replace(FF, initializer="he"), Spec(4)) as agent:
+        weights = theta(agent)
+    assert abs(weights["conv2/weights"]).max() == pytest.approx(np.sqrt(6 / 256), rel=0.01)
+    assert abs(weights["policy/weights"]).max() == pytest.approx(1 / 16, rel=0.01)
+    assert not weights["dense1/bias"].any()
+
+
 @pytest.mark.parametrize("preset", ["lstm", "one-step-q"])
 def test_builds_into_the_graph_that_it_is_given_and_no_other(preset):
     graph = tf.Graph()

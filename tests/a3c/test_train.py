@@ -20,7 +20,7 @@ from testbed.evaluate import evaluate
 from testbed.runs import archive
 from testbed.runs.folder import RunFolder
 from tests.a3c.tasks import tiny, watch
-from tests.helpers import python, rows
+from tests.helpers import ROOT, python, rows
 
 
 def test_lstm_learns_a_memory_task_that_ff_cannot(tmp_path):
@@ -66,7 +66,7 @@ def test_one_worker_repeats_exactly_even_across_pauses(tmp_path, preset):
             run_dir=tmp_path / name,
             workers=1,
             frames=1600,
-            target_update_steps=50,
+            **({} if preset == "lstm" else {"target_update_steps": 50}),
             protocol=dataclasses.replace(FF.protocol, max_episode_steps=90),
         )
         for pause in (*pauses, None):
@@ -126,6 +126,19 @@ def test_the_reward_scale_changes_what_is_learnt_and_not_the_score(tmp_path, mon
     rollouts, _ = watch(monkeypatch, tiny(tmp_path, reward_scale=10.0, frames=7))
     assert rollouts[0].rewards == pytest.approx([1, 2, 3, 4, 5])
     assert rows(tmp_path / "episodes.csv")[0]["score"] == "2.8"
+
+
+def test_a_new_budget_says_what_it_does_to_the_rate(tmp_path, capsys):
+    train(tiny(tmp_path, frames=14))
+    train(tiny(tmp_path, frames=28))
+    assert "learning rate jumps from 100% to 50%" in capsys.readouterr().err
+    (earlier,) = json.loads((tmp_path / "config.json").read_text())["earlier"]
+    assert (earlier["until_frames"], earlier["frames"]) == (14, 14)
+
+
+def test_another_papers_folder_is_refused():
+    with pytest.raises(UserError, match="holds a run of dqn_nature"):
+        train(tiny(ROOT / "results/dqn-control-cartpole-seed0"))
 
 
 def test_a_nan_stops_the_run_and_is_not_saved(tmp_path):
@@ -192,7 +205,9 @@ def test_a_config_survives_json(resolve, preset):
         ("--preset continuous --game pong", "no continuous actions"),
         ("--preset continuous --env CartPole-v1", "use another --preset"),
         ("--preset ff --env Pendulum-v1", "--preset continuous"),
-        ("--preset n-step-q --lstm-units 8", "do not go with --method n-step-q"),
+        ("--preset n-step-q --lstm-units 8", "--lstm-units does not go with --method n-step-q"),
+        ("--target-update-steps 5", "does not go with --method actor-critic"),
+        ("--finish-episodes --max-episode-steps 9", "not for A3C"),
         ("--final-epsilons 0.1", "each a chance"),
     ],
 )

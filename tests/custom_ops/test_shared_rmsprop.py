@@ -73,28 +73,26 @@ def test_a_sparse_gradient_still_decays_every_row(session):
 @pytest.mark.parametrize(("gradient", "scale"), [([3.0, 4.0], 1), ([30.0, 40.0], 0.2), ([0.0], 1)])
 def test_clipping_scale(gradient, scale):
     with tf.Graph().as_default(), tf.Session() as session:
+        assert session.run(custom_ops.clipping_scale([tf.constant(gradient)], np.inf))[0] == 1
         found = session.run(custom_ops.clipping_scale([tf.constant(g) for g in gradient], 10))
     assert found == pytest.approx((scale, np.linalg.norm(gradient)))
 
 
-def test_the_tuned_update_allocates_nothing_while_a_read_is_alive():
-    def bytes_allocated_by(optimizer):
-        with tf.Graph().as_default(), tf.Session() as session:
-            weights, gradient = variable(np.ones(100_000)), tf.placeholder(tf.float32, [100_000])
-            read = weights.read_value()
-            with tf.control_dependencies([read]):
-                update = optimizer.apply_gradients([(gradient, weights)])
+def test_a_read_can_catch_the_tuned_update_half_done():
+    """It could not if the update held the variable's lock, or wrote into a copy."""
+    with tf.Graph().as_default():
+        weights = variable(np.zeros(2_000_000))
+        optimizer = SharedRMSPropOptimizer(1.0, 1.0, 1.0)
+        update = optimizer.apply_gradients([(tf.ones(2_000_000), weights)])
+        ends = tf.gather(weights, [0, 1_999_999])
+        with tf.Session() as session, ThreadPoolExecutor(1) as pool:
             session.run(tf.global_variables_initializer())
-            trace = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
-            for _ in range(2):
-                record = tf.RunMetadata()
-                session.run([read, update], {gradient: np.ones(100_000)}, trace, record)
-        nodes = [node for device in record.step_stats.dev_stats for node in device.node_stats]
-        (node,) = (node for node in nodes if "Apply" in node.node_name.split("/")[-1])
-        return sum(memory.total_bytes for memory in node.memory)
-
-    assert bytes_allocated_by(SharedRMSPropOptimizer(0.1)) == 0
-    assert bytes_allocated_by(tf.train.RMSPropOptimizer(0.1)) >= 400_000
+            for _ in range(2_000):
+                updating = pool.submit(session.run, update)
+                while not updating.done():
+                    if len(set(session.run(ends))) == 2:
+                        return
+    pytest.fail("every read saw a whole number of updates")
 
 
 def test_threads_can_update_read_and_assign_at_once():
