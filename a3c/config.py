@@ -149,7 +149,7 @@ LSTM = Config(preset="lstm", lstm_units=256)
 # Section 9's architecture and entropy weight. All the other settings here are ours.
 CONTINUOUS = Config(
     preset="continuous",
-    protocol=dataclasses.replace(protocols.CONTROL, eval_episodes=10),
+    protocol=protocols.CONTROL,
     frames=200_000,
     eval_every_frames=10_000,
     checkpoint_every_frames=100_000,

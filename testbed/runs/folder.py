@@ -85,9 +85,9 @@ class RunFolder:
             if config.annealed and (budget := before["config"]["frames"]) != config.frames:
                 last["frames"] = budget
                 say(
-                    f"--frames was {budget:,} and is now {config.frames:,}, so the {config.annealed} "
-                    f"jumps from {frames / budget:.0%} to {frames / config.frames:.0%} of the way "
-                    "through its schedule."
+                    f"--frames was {budget:,} and is now {config.frames:,}, so the "
+                    f"{config.annealed} jumps from {frames / budget:.0%} to "
+                    f"{frames / config.frames:.0%} of the way through its schedule."
                 )
             if last != setup:
                 earlier.append({"until_frames": frames, **last})
