@@ -1,14 +1,17 @@
 """Layers and optimizers for `tf.compat.v1` graphs, each in a compiled and a stock form."""
 
+from custom_ops.adam import AdamOptimizer
 from custom_ops.build import BuildError
+from custom_ops.clipping import clipping_scale
 from custom_ops.kernels import instruction_sets, use_kernels
 from custom_ops.layers import Padding, conv2d, dense, lstm
 from custom_ops.plain_rmsprop import PlainRMSPropOptimizer
 from custom_ops.rmsprop_graves import RMSPropGravesOptimizer
 from custom_ops.screens import ScreenShrinker
-from custom_ops.shared_rmsprop import SharedRMSPropOptimizer, clipping_scale, copy_variable
+from custom_ops.shared_rmsprop import SharedRMSPropOptimizer, copy_variable
 
 __all__ = [
+    "AdamOptimizer",
     "BuildError",
     "Padding",
     "PlainRMSPropOptimizer",

@@ -101,6 +101,7 @@ def build_library(folder: Path) -> Path:
         [*tensorflow, *(cuda if nvcc else []), str(SOURCES / "rmsprop_graves_op.cc")],
         [*tensorflow, str(SOURCES / "layer_ops.cc")],
         [*tensorflow, str(SOURCES / "hogwild_ops.cc")],
+        [*tensorflow, str(SOURCES / "adam_ops.cc")],
         [*arithmetic, str(SOURCES / "dispatch.cc")],
         [*arithmetic, str(SOURCES / "screens.cc")],
     ]

@@ -8,17 +8,20 @@ from typing import Any, Literal
 
 from testbed.errors import UserError
 
+SIGNED = {"signed": True}  # The metadata of a field that may be negative.
+
 
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
 def check_types(config: Any) -> None:
-    """Every field has its declared type, and every number is finite and not negative."""
+    """Every field has its type, and every number is finite and, unless SIGNED, not negative."""
     hints = typing.get_type_hints(type(config))
     for field in dataclasses.fields(config):
         value, hint = getattr(config, field.name), hints[field.name]
-        if not _fits(value, hint):
+        signed = field.metadata.get("signed") and isinstance(value, int | float)
+        if not _fits(abs(value) if signed else value, hint):
             raise UserError(f"{flag(field.name)} must be {_describe(hint)}, not {value!r}.")
 
 

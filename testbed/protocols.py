@@ -10,6 +10,8 @@ from testbed.errors import UserError
 
 FRAMES_PER_STEP = 4  # Every protocol repeats an action for this many emulator frames.
 
+Name = Literal["nature", "dopamine", "a3c", "rainbow", "atari-100k", "control"]
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Protocol:
@@ -18,7 +20,7 @@ class Protocol:
     Unless another is named, "the paper" is Nature's, whose protocol the others start from.
     """
 
-    name: tyro.conf.Suppress[Literal["nature", "dopamine", "a3c", "control"]] = "nature"
+    name: tyro.conf.Suppress[Name] = "nature"
 
     sticky_probability: float = 0.0
     """(Atari) Chance per frame that the previous action is kept. Machado et al. 2018: 0.25."""
@@ -33,15 +35,18 @@ class Protocol:
     no-ops and clears the history (the Nature authors' code); a3c does so with one no-op fewer;
     dopamine only clears the history; zoo keeps it (DQN Zoo); reset starts a new game (the Nature
     paper, read literally)."""
-    pixels: Literal["nature", "dopamine"] = "nature"
+    pixels: Literal["nature", "dopamine", "zoo"] = "nature"
     """(Atari) nature takes the maximum of two frames in RGB and truncates the resized luminance;
-    dopamine takes it in the emulator's grey and rounds."""
+    dopamine takes it in the emulator's grey and rounds; zoo truncates Nature's luminance before
+    Pillow resizes it."""
     resize: Literal["area", "bilinear"] = "area"
     """How images shrink to 84x84. The authors' code asks Torch for bilinear and gets area."""
     clip_rewards: bool = True
     """Clip a step's reward to [-1, 1] for learning (Methods). Scores are never clipped."""
     max_episode_steps: int = 0
     """Steps after which a game is cut; 0 for never, as in the authors' code."""
+    env_time_limit: bool = True
+    """Also cut a game where an --env environment says so. Dopamine plays on."""
     time_limit: Literal["bootstrap", "terminal"] = "bootstrap"
     """Whether the learner bootstraps where a game is cut, or takes that as terminal (Dopamine)."""
 
@@ -108,6 +113,28 @@ A3C = Protocol(
     report_weights="latest",
 )
 
+# Hessel et al. 2018, "Evaluation Methodology", with the details that it leaves open from DQN Zoo.
+RAINBOW = Protocol(
+    name="rainbow",
+    life_loss="zoo",
+    pixels="zoo",
+    resize="bilinear",
+    max_episode_steps=27_000,
+    eval_epsilon=0.0,
+    report_episodes=200,
+    report_max_episode_steps=27_000,
+)
+
+# The benchmark of 100,000 steps, played as Rainbow plays and scored as in Dopamine's version of it.
+ATARI_100K = dataclasses.replace(
+    RAINBOW,
+    name="atari-100k",
+    eval_epsilon=0.001,
+    eval_episodes=10,
+    report_episodes=100,
+    report_weights="latest",
+)
+
 # Ours, for environments such as CartPole.
 CONTROL = Protocol(
     name="control",
@@ -118,4 +145,6 @@ CONTROL = Protocol(
     report_max_episode_steps=27_000,
 )
 
-PROTOCOLS = {protocol.name: protocol for protocol in (NATURE, DOPAMINE, A3C, CONTROL)}
+PROTOCOLS = {
+    protocol.name: protocol for protocol in (NATURE, DOPAMINE, A3C, RAINBOW, ATARI_100K, CONTROL)
+}

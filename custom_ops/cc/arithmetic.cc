@@ -1,4 +1,5 @@
 // One instruction set's copy of the arithmetic.
+#include "adam.h"
 #include "conv.h"
 #include "dense.h"
 #include "kernels.h"
@@ -21,6 +22,7 @@ void Graves(const GravesUpdate<T>& update, int64_t size, const ForEach& for_each
 
 extern const Kernels kKernels = {
     ConvForward, ConvBackward, DenseForward, DenseBackward, Graves<float>, Graves<double>,
-    LstmForward, LstmBackward, OuterWrite, OuterSumOfSquares, RMSPropByArray, RMSPropByOuter};
+    LstmForward, LstmBackward, OuterWrite, OuterSumOfSquares, RMSPropByArray, RMSPropByOuter,
+    AdamByArray, AdamByOuter};
 
 }  // namespace custom_ops::INSTRUCTION_SET

@@ -1,65 +1,13 @@
 // The ops through which A3C's threads update and copy shared variables at once, without locks.
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <cstdlib>
 
 #include "outer_inputs.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
-#include "tensorflow/core/framework/resource_mgr.h"
-#include "tensorflow/core/framework/resource_var.h"
-#include "tuned_op.h"
+#include "variables.h"
 
 namespace custom_ops {
 namespace {
-
-// Every step walks megabytes of weights. On 4 KiB pages, much of that time goes on finding them.
-class HugePages : public tf::Allocator {
- public:
-  std::string Name() override { return "huge_pages"; }
-  void DeallocateRaw(void* memory) override { std::free(memory); }
-
-  void* AllocateRaw(size_t alignment, size_t bytes) override {
-    constexpr size_t kPage = 2 << 20;
-    if (bytes >= kPage / 2) alignment = kPage;
-    bytes = (bytes + alignment - 1) / alignment * alignment;
-    void* memory = std::aligned_alloc(alignment, bytes);
-#ifdef MADV_HUGEPAGE
-    if (memory && alignment == kPage) madvise(memory, bytes, MADV_HUGEPAGE);  // Only a hint.
-#endif
-    return memory;
-  }
-};
-
-using Variable = tf::core::RefCountPtr<tf::Var>;
-
-absl::Status Find(tf::OpKernelContext* context, int input, const char* name, Variable& variable) {
-  const auto& handles = context->input(input).flat<tf::ResourceHandle>();
-  if (handles.size() != 1) return Invalid(name, " must be one variable");
-  if (!tf::LookupResource(context, handles(0), &variable).ok() || !variable->is_initialized) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(name, " is uninitialized: run the variables' initializer first"));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Check(const char* name, const tf::Tensor& value, const tf::TensorShape& shape) {
-  if (value.dtype() != tf::DT_FLOAT) return Invalid(name, " must be float");
-  if (value.shape() == shape) return absl::OkStatus();
-  return Invalid(name, " must have the shape ", shape.DebugString(), ", not ",
-                 value.shape().DebugString());
-}
-
-// Gives `value` a copy of its memory that nothing else refers to.
-absl::Status Own(tf::Tensor& value) {
-  static HugePages& allocator = *new HugePages;  // It outlives every tensor.
-  tf::Tensor own(&allocator, value.dtype(), value.shape());
-  if (!own.IsInitialized()) return absl::ResourceExhaustedError("no memory to copy a variable");
-  std::copy_n(value.flat<float>().data(), value.NumElements(), own.flat<float>().data());
-  value = own;
-  return absl::OkStatus();
-}
 
 // A variable's memory, which the result keeps alive once the lock is gone.
 tf::Tensor Memory(tf::Var& variable) {

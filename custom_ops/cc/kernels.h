@@ -83,6 +83,12 @@ struct SharedRMSProp {
   float learning_rate, decay, epsilon, scale;
 };
 
+// Likewise.
+struct Adam {
+  float *weights, *mean, *mean_square;
+  float learning_rate, beta1, beta2, epsilon, scale;
+};
+
 // No size may be 0, except a Graves update's and an Outer's batch.
 struct Kernels {
   void (*conv)(const Conv&, const float* bias, float* output, const ForEach&);
@@ -98,6 +104,8 @@ struct Kernels {
   void (*rmsprop_by_array)(const SharedRMSProp&, const float* gradient, int64_t size,
                            const ForEach&);
   void (*rmsprop_by_outer)(const SharedRMSProp&, const Outer&, const ForEach&);
+  void (*adam_by_array)(const Adam&, const float* gradient, int64_t size, const ForEach&);
+  void (*adam_by_outer)(const Adam&, const Outer&, const ForEach&);
 };
 
 // The kernels for an instruction set, or null if this CPU lacks it. "" asks for the widest.

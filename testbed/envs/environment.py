@@ -82,7 +82,8 @@ class Environment:
         self._score += outcome.reward
         self.game_steps += 1
 
-        out_of_time = outcome.out_of_time or self.game_steps == protocol.max_episode_steps
+        out_of_time = self.game_steps == protocol.max_episode_steps
+        out_of_time |= outcome.out_of_time and protocol.env_time_limit
         cut = out_of_time and not outcome.game_over
         ended = cut or outcome.game_over
         transition = Transition(

@@ -5,6 +5,7 @@ import functools
 import cv2
 import numpy as np
 import scipy.sparse
+from PIL import Image
 
 SIZE = 84
 
@@ -36,6 +37,20 @@ def dopamine_frame(screen: np.ndarray, resize: str) -> np.ndarray:
     """OpenCV's resize, which rounds, of the emulator's own [H, W] grey screen."""
     interpolation = cv2.INTER_AREA if resize == "area" else cv2.INTER_LINEAR
     return cv2.resize(screen, (SIZE, SIZE), interpolation=interpolation)
+
+
+def zoo_frame(screen: np.ndarray, resize: str) -> np.ndarray:
+    """DQN Zoo's: the truncated luminance of an [H, W, 3] screen, resized by Pillow.
+
+    Pillow's bilinear filter widens as it shrinks, so that it misses no line.
+    """
+    thousandths = cv2.transform(screen.astype(np.float32), np.array([LUMINANCE], np.float32))
+    grey = Image.fromarray((thousandths / sum(LUMINANCE)).astype(np.uint8))
+    method = Image.Resampling.BOX if resize == "area" else Image.Resampling.BILINEAR
+    return np.asarray(grey.resize((SIZE, SIZE), method))
+
+
+TO_FRAME = {"nature": nature_frame, "dopamine": dopamine_frame, "zoo": zoo_frame}
 
 
 @functools.cache

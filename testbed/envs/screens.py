@@ -36,7 +36,10 @@ class PlainScreens:
 
     def __init__(self, emulator: Emulator, protocol: Protocol) -> None:
         self._emulator, self._resize = emulator, protocol.resize
-        self._colour = protocol.pixels == "nature"
+        self._colour, self._to_frame = (
+            protocol.pixels != "dopamine",
+            pixels.TO_FRAME[protocol.pixels],
+        )
         self._screens = np.stack([emulator.screen(self._colour)] * 2)
 
     def clear(self) -> None:
@@ -46,8 +49,7 @@ class PlainScreens:
         self._screens[slot] = self._emulator.screen(self._colour)
 
     def frame(self) -> np.ndarray:
-        to_frame = pixels.nature_frame if self._colour else pixels.dopamine_frame
-        return to_frame(np.maximum(*self._screens), self._resize)
+        return self._to_frame(np.maximum(*self._screens), self._resize)
 
     def save(self) -> np.ndarray:
         return self._screens.copy()

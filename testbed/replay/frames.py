@@ -61,7 +61,7 @@ class CompressedFrames:
 
 
 class PlainFrames:
-    """Vectors, which are too small to compress, and whose states hold one frame."""
+    """Vectors, which are too small to compress."""
 
     def __init__(self, capacity: int, spec: Spec) -> None:
         self._frames = np.zeros((capacity, *spec.frame_shape), spec.dtype)
@@ -70,9 +70,10 @@ class PlainFrames:
         self._frames[step % len(self._frames)] = frame
 
     def stacks(self, steps: np.ndarray) -> np.ndarray:
-        """[N, 1] steps to [N, size, 1] states."""
-        frames: np.ndarray = self._frames[steps % len(self._frames)]
-        return frames.swapaxes(1, 2)
+        """[N, history] steps to [N, size, history] states."""
+        frames = self._frames[steps % len(self._frames)]
+        frames[steps == BLANK] = 0
+        return np.moveaxis(frames, 1, -1)
 
     def save(self, size: int) -> dict[str, Any]:
         return {"frames": self._frames[:size]}

@@ -40,7 +40,7 @@ class ReplayMemory:
             raise ValueError(f"capacity must be at least {spec.history + n_steps} steps")
         self.steps = 0
         self.episodes = 0
-        self._capacity, self._history = capacity, spec.history
+        self._capacity, self.history = capacity, spec.history
         self._gamma, self._n_steps = gamma, n_steps
         self._records = np.zeros(capacity, _RECORD)
         self._frames = (CompressedFrames if spec.is_image else PlainFrames)(capacity, spec)
@@ -57,7 +57,7 @@ class ReplayMemory:
         self._last_frames.pop(step - self._capacity, None)
         self._newest_frame = transition.next_frame
 
-        age = 0 if transition.first else min(previous["age"] + 1, self._history)
+        age = 0 if transition.first else min(previous["age"] + 1, self.history)
         record = (transition.action, transition.reward, transition.terminal, age)
         self._records[step % self._capacity] = record
         self._frames.put(step, transition.frame)
@@ -67,9 +67,7 @@ class ReplayMemory:
     def ready(self) -> range:
         """The steps whose states are still whole, and whose n rewards have all come."""
         oldest = self.steps - self._capacity
-        return range(
-            oldest + self._history - 1 if oldest > 0 else 0, self.steps - self._n_steps + 1
-        )
+        return range(oldest + self.history - 1 if oldest > 0 else 0, self.steps - self._n_steps + 1)
 
     def sample(self, size: int, random: np.random.Generator) -> Batch:
         """Draws uniformly, with replacement."""
@@ -130,7 +128,7 @@ class ReplayMemory:
         )
 
     def _stacks(self, newest: np.ndarray, ages: np.ndarray) -> np.ndarray:
-        back = np.arange(self._history)[::-1]
+        back = np.arange(self.history)[::-1]
         steps = newest[:, None] - back
         exists = (back <= ages[:, None]) & (steps < self.steps)
         return self._frames.stacks(np.where(exists, steps, BLANK))

@@ -15,7 +15,7 @@ from testbed.runs import archive
 from testbed.runs.progress import say
 
 FORMAT_VERSION = 1
-PAPERS = ("dqn_nature", "a3c")  # The only packages that a stored run can make us import.
+PAPERS = ("dqn_nature", "a3c", "rainbow")  # The only packages that a stored run can make us import.
 MAX_CONFIG_BYTES = 1 << 20
 
 # A resumed run may differ in these. Only `frames` changes what is learnt, through any annealing.

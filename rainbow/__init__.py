@@ -1,0 +1,1 @@
+"""Hessel et al. 2018, Rainbow: combining improvements in deep reinforcement learning."""

@@ -1,0 +1,228 @@
+"""Hyperparameters. No code was released; "Zoo" is DeepMind's later DQN Zoo."""
+
+import dataclasses
+from typing import Literal
+
+from testbed import fields, protocols
+from testbed.config import RunConfig
+from testbed.errors import UserError
+from testbed.protocols import Protocol
+
+MAX_REPLAY_STEPS = 100_000_000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(RunConfig):
+    """Defaults are from Table 1 of Hessel et al. 2018, and from Nature DQN where it is silent."""
+
+    package = "rainbow"
+
+    preset: str = "rainbow"
+    """The preset that the other flags override."""
+    protocol: Protocol = protocols.RAINBOW
+
+    # The six components.
+    double_q: bool = True
+    """Let the online network choose the target's action (van Hasselt et al. 2016)."""
+    prioritized: bool = True
+    """Replay a step more often, the larger its last loss (Schaul et al. 2016)."""
+    dueling: bool = True
+    """Separate streams for a state's value and its actions' advantages (Wang et al. 2016)."""
+    n_steps: int = 3
+    """Rewards that a target sums before it bootstraps; 1 turns this off. Table 1."""
+    distributional: bool = True
+    """Learn the return's distribution (Bellemare et al. 2017). If not, its mean, by a Huber loss."""
+    noisy: bool = True
+    """Explore by noise in the dense layers (Fortunato et al. 2018). If not, by epsilon."""
+
+    # The network.
+    convolutions: Literal["nature", "data-efficient"] = "nature"
+    """Nature DQN's three, or the two of van Hasselt et al. 2019. Vector observations skip them."""
+    padding: Literal["valid", "same"] = "valid"
+    """Of the convolutions. Dopamine's are "same"."""
+    hidden_units: tuple[int, ...] = (512,)
+    """Widths of the dense ReLU layers, in each stream."""
+    initializer: Literal["torch", "dopamine", "glorot"] = "torch"
+    """torch draws weights and biases within ±1/sqrt(fan in). The others have zero biases: dopamine
+    is its Atari network's ±1.316/sqrt(fan in), and glorot its CartPole network's."""
+    observation_scales: tuple[float, ...] = ()
+    """If given, each number of a vector observation is divided by its scale."""
+
+    # The distribution.
+    atoms: int = 51
+    """Evenly spaced returns that it can put weight on. Table 1."""
+    v_max: float = 10.0
+    """The largest of them. Table 1."""
+    v_min: float | None = dataclasses.field(default=None, metadata=fields.SIGNED)
+    """The smallest. By default, --v-max negated."""
+
+    # Priorities.
+    priority_exponent: float = 0.5
+    """Omega: a step's priority is its loss to this power. Table 1."""
+    priority_loss: Literal["cross-entropy", "kl"] = "cross-entropy"
+    """That loss, for a distribution. The paper says KL; the reproductions use the cross-entropy."""
+    initial_importance_exponent: float = 0.4
+    """Beta, the share of the sampling bias that is corrected, at the start. Table 1."""
+    final_importance_exponent: float = 1.0
+    """Beta at the end of --frames. Table 1."""
+
+    # Exploration.
+    noise_scale: float = 0.1
+    """Sigma_0. Table 1 has 0.5, and a footnote advises 0.1 for noise drawn on a CPU, as Zoo has."""
+    eval_noise: bool = True
+    """Keep the noise on in evaluations, as Zoo does."""
+    initial_epsilon: float = 1.0
+    """Without noise: the chance of a random action at the start."""
+    final_epsilon: float = 0.01
+    """Without noise: that chance once it has fallen. The paper's ablation."""
+    epsilon_decay_steps: int = 62_500
+    """Steps over which it falls. The paper says 250,000 frames; Dopamine reads that as steps."""
+    epsilon_decay_start: Literal["zero", "warmup"] = "zero"
+    """Count those steps from step 0, or from the warm-up's end."""
+
+    # Adam.
+    learning_rate: float = 6.25e-5
+    """Constant. Table 1."""
+    optimizer_epsilon: float = 1.5e-4
+    """Added to the root. Table 1."""
+    tensorflow_epsilon: bool = False
+    """Add it before the root's bias correction, as TensorFlow and so Dopamine do. Zoo does not."""
+    max_gradient_norm: float = 10.0
+    """Gradients are scaled down to this global norm; 0 for never. Zoo; the paper omits it."""
+
+    # Replay and its schedule.
+    gamma: float = 0.99
+    """Discount per step."""
+    replay_capacity: int = 1_000_000
+    """In steps."""
+    batch_size: int = 32
+    """Transitions per update."""
+    warmup_steps: int = 20_000
+    """Steps before the first update. Table 1: 80,000 frames."""
+    warmup_counts_padding: bool = False
+    """Count the blank frames before each episode towards the warm-up, as Dopamine does."""
+    update_every_steps: int = 4
+    """Steps between updates."""
+    target_update_steps: int = 8_000
+    """Steps between copies to the target network. Table 1: 32,000 frames."""
+    initial_target_copy: bool = True
+    """Start the target network as a copy. Dopamine's starts with its own weights."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fields.check_positive(self, "n_steps", "batch_size", "optimizer_epsilon")
+        fields.check_positive(self, "update_every_steps", "target_update_steps")
+        fields.check_positive(self, "epsilon_decay_steps")
+        fields.check_at_most(self, 1, "gamma", "initial_epsilon", "final_epsilon")
+        fields.check_at_most(self, 1, "initial_importance_exponent", "final_importance_exponent")
+        fields.check_at_most(self, 4, "priority_exponent")
+        fields.check_at_most(self, 1_000, "n_steps", "atoms")
+        fields.check_at_most(self, 65_536, "batch_size")
+        fields.check_at_most(self, MAX_REPLAY_STEPS, "replay_capacity")
+        fields.check_layers(self.hidden_units)
+        if self.atoms < 2 or self.lowest_atom >= self.v_max:
+            raise UserError("--atoms must be at least 2, and --v-min less than --v-max.")
+        if 0 in self.observation_scales:
+            raise UserError("--observation-scales must each be more than 0.")
+        least = self.n_steps + 4  # One state's four frames, and the steps that follow.
+        if self.replay_capacity < max(self.warmup_steps, least):
+            raise UserError(
+                f"--replay-capacity {self.replay_capacity} must be at least {least} and hold the "
+                f"{self.warmup_steps} --warmup-steps. Raise it, or shorten the warm-up."
+            )
+
+    @property
+    def lowest_atom(self) -> float:
+        return -self.v_max if self.v_min is None else self.v_min
+
+
+RAINBOW = Config()
+
+_WITH_EPSILON = dataclasses.replace(protocols.RAINBOW, eval_epsilon=0.001)
+
+# The paper's "Ablation studies": each takes one component away.
+ABLATIONS = (
+    Config(preset="no-double", double_q=False),
+    Config(preset="no-priority", prioritized=False),
+    Config(preset="no-dueling", dueling=False),
+    Config(preset="no-multi-step", n_steps=1),
+    Config(preset="no-distribution", distributional=False),
+    Config(preset="no-noisy", noisy=False, protocol=_WITH_EPSILON),
+)
+
+# Bellemare et al. 2017, A distributional perspective on reinforcement learning, as Zoo runs it.
+C51 = Config(
+    preset="c51",
+    protocol=_WITH_EPSILON,
+    double_q=False,
+    prioritized=False,
+    dueling=False,
+    n_steps=1,
+    noisy=False,
+    epsilon_decay_steps=1_000_000,
+    epsilon_decay_start="warmup",
+    learning_rate=2.5e-4,
+    optimizer_epsilon=0.01 / 32,
+    warmup_steps=50_000,
+    target_update_steps=10_000,
+)
+
+# Castro et al. 2018: Dopamine's TensorFlow agent with its rainbow.gin. It has three components.
+DOPAMINE = Config(
+    preset="dopamine",
+    protocol=protocols.DOPAMINE,
+    double_q=False,
+    dueling=False,
+    noisy=False,
+    padding="same",
+    initializer="dopamine",
+    initial_importance_exponent=0.5,
+    final_importance_exponent=0.5,
+    epsilon_decay_steps=250_000,
+    epsilon_decay_start="warmup",
+    tensorflow_epsilon=True,
+    max_gradient_norm=0.0,
+    warmup_counts_padding=True,
+    initial_target_copy=False,
+)
+
+# van Hasselt et al. 2019, When to use parametric models in reinforcement learning?
+DATA_EFFICIENT = Config(
+    preset="data-efficient",
+    protocol=protocols.ATARI_100K,
+    frames=400_000,
+    eval_every_frames=0,
+    checkpoint_every_frames=100_000,
+    n_steps=20,
+    convolutions="data-efficient",
+    hidden_units=(256,),
+    learning_rate=1e-4,
+    replay_capacity=100_000,
+    warmup_steps=1_600,
+    update_every_steps=1,
+    target_update_steps=2_000,
+)
+
+# Ours, not a paper's: a few minutes on CartPole, Acrobot and their like.
+CONTROL = Config(
+    preset="control",
+    protocol=protocols.CONTROL,
+    frames=60_000,
+    eval_every_frames=4_000,
+    checkpoint_every_frames=20_000,
+    hidden_units=(64, 64),
+    v_max=100.0,  # Rewards of ±1, discounted by 0.99.
+    atoms=101,
+    noise_scale=0.5,
+    eval_noise=False,
+    learning_rate=1e-3,
+    replay_capacity=50_000,
+    batch_size=64,
+    warmup_steps=1_000,
+    target_update_steps=200,
+)
+
+PRESETS = {
+    config.preset: config
+    for config in (RAINBOW, *ABLATIONS, C51, DOPAMINE, DATA_EFFICIENT, CONTROL)
+}

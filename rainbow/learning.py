@@ -1,0 +1,57 @@
+"""When the agent explores and learns, and from which steps."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rainbow.config import Config
+from testbed.envs.game import Spec
+from testbed.replay.memory import ReplayMemory
+from testbed.replay.prioritized import PrioritizedReplay
+
+if TYPE_CHECKING:
+    from rainbow.agent import Agent
+
+
+def exploration(steps_played: int, config: Config) -> float:
+    """Epsilon. Noisy nets need none, not even in the warm-up."""
+    if config.noisy:
+        return 0.0
+    start = config.warmup_steps if config.epsilon_decay_start == "warmup" else 0
+    fallen = min(max((steps_played - start) / config.epsilon_decay_steps, 0), 1)
+    return config.initial_epsilon + fallen * (config.final_epsilon - config.initial_epsilon)
+
+
+def importance_exponent(step: int, config: Config) -> float:
+    """Beta, which rises linearly over the whole budget."""
+    first, last = config.initial_importance_exponent, config.final_importance_exponent
+    return first + min(step * config.frames_per_step / config.frames, 1) * (last - first)
+
+
+def make_replay(config: Config, spec: Spec) -> ReplayMemory:
+    kind = PrioritizedReplay if config.prioritized else ReplayMemory
+    return kind(config.replay_capacity, spec, config.gamma, config.n_steps)
+
+
+def learn(
+    agent: "Agent", replay: ReplayMemory, step: int, random: np.random.Generator, config: Config
+) -> float | None:
+    """What follows the step with this number: any update, whose loss it returns, and any copy."""
+    padding = (replay.history - 1) * replay.episodes if config.warmup_counts_padding else 0
+    if replay.steps + padding <= config.warmup_steps or not replay.ready():
+        return None
+
+    loss = None
+    if step % config.update_every_steps == 0:
+        beta, size = importance_exponent(step, config), config.batch_size
+        if isinstance(replay, PrioritizedReplay):
+            steps, priorities = replay.draw(size, random)
+            loss, priorities = agent.update(replay.batch(steps), priorities, beta, random)
+            if math.isfinite(loss):  # If not, the caller has the better message.
+                replay.set_priorities(steps, priorities)
+        else:
+            loss, _ = agent.update(replay.sample(size, random), np.ones(size), beta, random)
+    if step % config.target_update_steps == 0:
+        agent.copy_to_target()
+    return loss

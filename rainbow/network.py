@@ -1,0 +1,101 @@
+"""The network (Hessel et al. 2018, "The Integrated Agent"). B: batch, A: actions, N: atoms."""
+
+import math
+
+import tensorflow.compat.v1 as tf
+
+import custom_ops
+from rainbow.config import Config
+from rainbow.noise import Noise, Parameters, noisy_dense
+from testbed.errors import UserError
+from testbed.graphs import uniform_variable
+
+CONVOLUTIONS = {  # filters, kernel size, stride
+    "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),  # Maps of 20, 9 and 7 pixels.
+    "data-efficient": ((32, 5, 5), (64, 5, 5)),  # Maps of 16 and 3.
+}
+
+
+def network(state: tf.Tensor, noise: Noise, num_actions: int, config: Config) -> tf.Tensor:
+    """One pass. The variables are those of the current variable scope.
+
+    Args:
+        state: [B, 84, 84, 4] uint8, which the first layer reads as state / 255, or [B, size, 1]
+            float32 for vector observations.
+        noise: collects this pass's placeholders for noise.
+        num_actions: A.
+        config: which components it has.
+
+    Returns:
+        [B, A, N] logits over the atoms. Without a distribution N is 1, and they are the Q-values.
+    """
+    atoms = config.atoms if config.distributional else 1
+    features = _features(state, config)
+    advantage = _stream("advantage", features, num_actions, atoms, noise, config)
+    if not config.dueling:
+        return advantage
+    return dueling(_stream("value", features, 1, atoms, noise, config), advantage)
+
+
+def dueling(value: tf.Tensor, advantage: tf.Tensor) -> tf.Tensor:
+    """Joins a [B, 1, N] and a [B, A, N] stream, atom by atom and before any softmax: [B, A, N]."""
+    # v + a - mean over the actions of a
+    return value + advantage - tf.reduce_mean(advantage, axis=1, keepdims=True)
+
+
+def _features(state: tf.Tensor, config: Config) -> tf.Tensor:
+    """What the streams share: [B, features]."""
+    x = state
+    padding: custom_ops.Padding = "SAME" if config.padding == "same" else "VALID"
+    layers = CONVOLUTIONS[config.convolutions] if state.dtype == tf.uint8 else ()
+    for number, (filters, size, stride) in enumerate(layers, start=1):
+        with tf.variable_scope(f"conv{number}"):
+            weights, bias = _parameters([size, size, x.shape[-1], filters], config)
+            x = custom_ops.conv2d(x, weights, bias, stride=stride, padding=padding, relu=True)
+    x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
+
+    if not config.observation_scales:
+        return x
+    if layers or len(config.observation_scales) != x.shape[1]:
+        raise UserError(
+            "--observation-scales needs vector observations, and a scale for each number."
+        )
+    return x / config.observation_scales
+
+
+def _stream(
+    name: str, x: tf.Tensor, rows: int, atoms: int, noise: Noise, config: Config
+) -> tf.Tensor:
+    """Dense ReLU layers and a linear one: [B, features] to [B, rows, atoms]."""
+    for number, units in enumerate(config.hidden_units, start=1):
+        with tf.variable_scope(f"{name}/dense{number}"):
+            x = tf.nn.relu(_dense(x, units, noise, config))
+    with tf.variable_scope(f"{name}/output"):
+        return tf.reshape(_dense(x, rows * atoms, noise, config), [-1, rows, atoms])
+
+
+def _dense(x: tf.Tensor, units: int, noise: Noise, config: Config) -> tf.Tensor:
+    inputs = x.shape[1]
+    mu = _parameters([inputs, units], config)
+    if not config.noisy:
+        return custom_ops.dense(x, *mu)
+    start = tf.constant_initializer(config.noise_scale / math.sqrt(inputs))
+    sigma = (
+        tf.get_variable("weights_sigma", [inputs, units], initializer=start, use_resource=True),
+        tf.get_variable("bias_sigma", [units], initializer=start, use_resource=True),
+    )
+    return noisy_dense(x, mu, sigma, noise.add(inputs), noise.add(units))
+
+
+def _parameters(shape: list[int], config: Config) -> Parameters:
+    """A layer's weights, of shape [*kernel, inputs, outputs], and its bias."""
+    fan_in, fan_out = math.prod(shape[:-1]), math.prod(shape[:-2]) * shape[-1]
+    weights_bound, bias_bound = {
+        "torch": (1 / math.sqrt(fan_in), 1 / math.sqrt(fan_in)),
+        "dopamine": (3**0.25 / math.sqrt(fan_in), 0.0),  # A variance of 1 / (sqrt(3) fan_in).
+        "glorot": (math.sqrt(6 / (fan_in + fan_out)), 0.0),
+    }[config.initializer]
+    return (
+        uniform_variable("weights", shape, weights_bound, config.seed),
+        uniform_variable("bias", shape[-1:], bias_bound, config.seed),
+    )

@@ -1,0 +1,47 @@
+"""Noisy nets with factorised Gaussian noise (Fortunato et al. 2018, arXiv:1706.10295, Section 3)."""
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+import custom_ops
+
+Parameters = tuple[tf.Tensor, tf.Tensor]  # [I, U] weights and a [U] bias.
+
+
+def noisy_dense(
+    x: tf.Tensor, mu: Parameters, sigma: Parameters, e_in: tf.Tensor, e_out: tf.Tensor
+) -> tf.Tensor:
+    """Rainbow's equation 4, with the noise of Fortunato et al.'s equations 10 and 11.
+
+    Args:
+        x: [B, I].
+        mu: the parameters' means.
+        sigma: the scales of their noise.
+        e_in: [I] standard normal numbers, shared by the whole batch.
+        e_out: [U] more.
+
+    Returns:
+        [B, U].
+    """
+    f_in, f_out = (tf.sign(e) * tf.sqrt(tf.abs(e)) for e in (e_in, e_out))
+    # y = x (mu_W + sigma_W * f_in f_out^T) + mu_b + sigma_b * f_out
+    # Regrouped, it needs no matrix of noise.
+    return custom_ops.dense(x, *mu) + custom_ops.dense(x * f_in, *sigma) * f_out
+
+
+class Noise:
+    """The normal numbers of one pass through a network. They are fed, so that a seed decides them."""
+
+    def __init__(self) -> None:
+        self.placeholders: list[tf.Tensor] = []
+
+    def add(self, size: int) -> tf.Tensor:
+        self.placeholders.append(tf.placeholder(tf.float32, [size], "noise"))
+        return self.placeholders[-1]
+
+    def draw(self, random: np.random.Generator) -> list[np.ndarray]:
+        return [random.standard_normal(e.shape[0], np.float32) for e in self.placeholders]
+
+    def silence(self) -> list[np.ndarray]:
+        """Leaves the means alone."""
+        return [np.zeros(e.shape[0], np.float32) for e in self.placeholders]

@@ -1,0 +1,53 @@
+"""A tree of sums, for drawing slots in proportion to their priorities (Schaul et al. 2016, B.2.1)."""
+
+import numpy as np
+
+_CHILDREN = 32  # A batch takes a NumPy call per level, so the tree is wide: 4 levels for a million.
+
+
+class SumTree:
+    """Priorities for `capacity` slots, all 0 at first.
+
+    A sum is always added up afresh from its children, never adjusted, so no error builds up.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        if capacity < 1:
+            raise ValueError(f"capacity must be at least 1, not {capacity}")
+        self._levels: list[np.ndarray] = []  # The leaves first. Row i holds node i's children.
+        nodes = capacity
+        while nodes > 1 or not self._levels:
+            nodes = -(-nodes // _CHILDREN)
+            self._levels.append(np.zeros((nodes, _CHILDREN)))
+        self._leaves = self._levels[0].reshape(-1)[:capacity]
+
+    @property
+    def total(self) -> float:
+        return float(self._levels[-1].cumsum()[-1])
+
+    def get(self, slots: np.ndarray) -> np.ndarray:
+        return np.asarray(self._leaves[slots])
+
+    def set(self, slots: np.ndarray, priorities: np.ndarray | float) -> None:
+        if not np.all(np.isfinite(priorities) & (np.asarray(priorities) >= 0)):
+            raise ValueError("priorities must be finite and not negative")
+        self._leaves[slots] = priorities
+        nodes = slots % len(self._leaves)
+        for children, parents in zip(self._levels, self._levels[1:], strict=False):
+            nodes = np.unique(nodes // _CHILDREN)
+            parents.reshape(-1)[nodes] = children[nodes].cumsum(axis=1)[:, -1]
+
+    def find(self, shares: np.ndarray) -> np.ndarray:
+        """The slots that lie these [B] shares of the way along the total. None has priority 0."""
+        if self.total == 0:
+            raise ValueError("every priority is 0")
+        remaining, rows = shares * self.total, np.arange(len(shares))
+        nodes = np.zeros(len(shares), np.int64)
+        for level in reversed(self._levels):
+            ends = level[nodes].cumsum(axis=1)
+            # Rounding must not carry a query past the last child that has any priority.
+            remaining = np.minimum(remaining, np.nextafter(ends[:, -1], 0))
+            child = (ends <= remaining[:, None]).sum(axis=1)
+            remaining -= np.where(child > 0, ends[rows, child - 1], 0)
+            nodes = nodes * _CHILDREN + child
+        return nodes
