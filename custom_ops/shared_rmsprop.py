@@ -1,4 +1,4 @@
-"""The RMSProp that A3C's threads share (Mnih et al. 2016, Section 7), and their copies of weights."""
+"""The RMSProp that A3C's threads share (Mnih et al. 2016, Section 7), and their weights' copies."""
 
 from collections.abc import Iterable
 

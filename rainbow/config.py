@@ -16,6 +16,7 @@ class Config(RunConfig):
     """Defaults are from Table 1 of Hessel et al. 2018, and from Nature DQN where it is silent."""
 
     package = "rainbow"
+    annealed = "importance exponent"
 
     preset: str = "rainbow"
     """The preset that the other flags override."""
@@ -31,7 +32,7 @@ class Config(RunConfig):
     n_steps: int = 3
     """Rewards that a target sums before it bootstraps; 1 turns this off. Table 1."""
     distributional: bool = True
-    """Learn the return's distribution (Bellemare et al. 2017). If not, its mean, by a Huber loss."""
+    """Learn the return's distribution (Bellemare et al. 2017). If not, its mean, by Huber loss."""
     noisy: bool = True
     """Explore by noise in the dense layers (Fortunato et al. 2018). If not, by epsilon."""
 

@@ -47,7 +47,7 @@ def _features(state: tf.Tensor, config: Config) -> tf.Tensor:
     """What the streams share: [B, features]."""
     x = state
     padding: custom_ops.Padding = "SAME" if config.padding == "same" else "VALID"
-    layers = CONVOLUTIONS[config.convolutions] if state.dtype == tf.uint8 else ()
+    layers = CONVOLUTIONS[config.convolutions] if state.shape.rank == 4 else ()
     for number, (filters, size, stride) in enumerate(layers, start=1):
         with tf.variable_scope(f"conv{number}"):
             weights, bias = _parameters([size, size, x.shape[-1], filters], config)

@@ -1,4 +1,4 @@
-"""Noisy nets with factorised Gaussian noise (Fortunato et al. 2018, arXiv:1706.10295, Section 3)."""
+"""Noisy nets with factorised Gaussian noise (Fortunato et al. 2018, arXiv:1706.10295)."""
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -30,7 +30,7 @@ def noisy_dense(
 
 
 class Noise:
-    """The normal numbers of one pass through a network. They are fed, so that a seed decides them."""
+    """The normal numbers of one pass through a network. They are fed, so a seed decides them."""
 
     def __init__(self) -> None:
         self.placeholders: list[tf.Tensor] = []

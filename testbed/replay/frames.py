@@ -73,7 +73,7 @@ class PlainFrames:
         """[N, history] steps to [N, size, history] states."""
         frames = self._frames[steps % len(self._frames)]
         frames[steps == BLANK] = 0
-        return np.moveaxis(frames, 1, -1)
+        return np.asarray(np.moveaxis(frames, 1, -1))
 
     def save(self, size: int) -> dict[str, Any]:
         return {"frames": self._frames[:size]}

@@ -1,4 +1,4 @@
-"""A tree of sums, for drawing slots in proportion to their priorities (Schaul et al. 2016, B.2.1)."""
+"""A tree of sums, for drawing slots in proportion to their priorities (Schaul et al. 2016)."""
 
 import numpy as np
 

@@ -65,7 +65,7 @@ class Progress:
         if evaluating or frames == frames_then:
             return f"{done}  {score}  evaluating"
         rate = (frames - frames_then) / (now - then)
-        hours, minutes = divmod(round((self._goal_frames - frames) / rate / 60), 60)
+        hours, minutes = divmod(round(max(self._goal_frames - frames, 0) / rate / 60), 60)
         return f"{done}  {rate:,.0f} frames/s  {score}  {hours}h{minutes:02}m left"
 
 

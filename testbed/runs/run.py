@@ -89,7 +89,7 @@ class Run:
         with contextlib.suppress(Interrupted):
             # One that was abandoned outlasts --max-minutes now, or it might never be finished.
             self._evaluate_if_due(lambda: self._stop.signalled)
-            while self.frames < goal and not self._stop:
+            while not self._has_reached(goal) and not self._stop:
                 self._steps += 1
                 yield self._steps
                 self._progress.update(self.frames)
@@ -124,11 +124,14 @@ class Run:
         self._saved_at = self._milestones()
         return goal
 
+    def _has_reached(self, goal_frames: int) -> bool:
+        return self.frames >= goal_frames
+
     def _end(self, goal_frames: int) -> None:
         self._save()
-        if self.frames < goal_frames or self._evaluation_is_due():
+        if not self._has_reached(goal_frames) or self._evaluation_is_due():
             say(f"Paused and saved at {self.frames:,} frames. The same command continues.")
-        elif self.frames < self.config.frames:
+        elif not self._has_reached(self.config.frames):
             say(f"Paused at {self.frames:,} frames. Raise or drop --stop-at-frames to go on.")
         else:
             score = f"python -m testbed evaluate {shlex.quote(str(self.folder.path))}"
@@ -156,7 +159,7 @@ class Run:
         saved = self._restore()
         if not saved:
             folder.unsaved_file.touch()
-        if not saved or self.frames < goal_frames:
+        if not saved or not self._has_reached(goal_frames):
             folder.write_config(config, self.frames)
         folder.checkpoints_dir.mkdir(exist_ok=True)
         if self._best is not None:

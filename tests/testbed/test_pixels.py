@@ -113,3 +113,21 @@ def test_both_forms_of_screens_agree_and_restore_each_other(rom, resize):
     indexed.clear()
     indexed.restore(plain.save())
     np.testing.assert_array_equal(indexed.frame(), plain.frame())
+
+
+def test_zoo_frames_are_the_truncated_luminance_under_a_widened_triangle():
+    def triangle(length):
+        scale = length / 84
+        distances = abs(np.arange(length) + 0.5 - (np.arange(84)[:, None] + 0.5) * scale) / scale
+        weights = np.maximum(1 - distances, 0)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    protocol = dataclasses.replace(protocols.RAINBOW, max_noops=1)
+    for frame, screens in side_by_side(
+        "space_invaders", protocol, ale_py.ALEInterface.getScreenRGB
+    ):
+        grey = np.max(screens, axis=0) @ np.array([299, 587, 114]) // 1000
+        # Pillow rounds after each of its two passes.
+        assert abs(frame - triangle(210) @ grey @ triangle(160).T).max() <= 1.001
+    for grey in range(256):
+        assert (pixels.zoo_frame(np.full((210, 160, 3), grey, np.uint8), "bilinear") == grey).all()

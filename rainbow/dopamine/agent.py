@@ -1,0 +1,263 @@
+"""Dopamine's `RainbowAgent`, for the caller's own graph, session and loop."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from rainbow.agent import Agent
+from rainbow.config import DOPAMINE
+from rainbow.dopamine.networks import Build, graph_seed, rainbow_network
+from rainbow.learning import learn, make_replay
+from testbed import graphs
+from testbed.envs.environment import Transition
+from testbed.envs.game import Spec
+from testbed.errors import UserError
+from testbed.randomness import Stream
+from testbed.runs import archive
+
+_CHECKPOINTS_KEPT = 4
+_DEFAULT_OPTIMIZER = tf.train.AdamOptimizer(learning_rate=0.00025, epsilon=0.0003125)
+
+
+def linearly_decaying_epsilon(
+    decay_period: int, step: int, warmup_steps: int, epsilon: float
+) -> float:
+    """1 until `warmup_steps`, and then down to `epsilon` over `decay_period` steps."""
+    return 1 + min(max((step - warmup_steps) / decay_period, 0), 1) * (epsilon - 1)
+
+
+def identity_epsilon(decay_period: int, step: int, warmup_steps: int, epsilon: float) -> float:
+    return epsilon
+
+
+@dataclasses.dataclass(frozen=True)
+class _Spec(Spec):
+    """Any observation, and any number of them to a state."""
+
+    stack_size: int = 4
+    observation_dtype: type[np.generic] = np.uint8
+
+    @property
+    def is_image(self) -> bool:
+        return super().is_image and self.dtype == np.uint8
+
+    @property
+    def history(self) -> int:
+        return self.stack_size
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        return self.observation_dtype
+
+
+class RainbowAgent:
+    """The `dopamine` preset's agent, with Dopamine's arguments. All periods are in steps.
+
+    `network(num_actions, num_atoms, support, name=)` returns a function that builds a graph from
+    a batch of states to [B, actions, atoms] logits, or to anything that has them as `logits`.
+    Dopamine sets `replay_capacity` and `batch_size` through gin. docs/dopamine.md has the rest.
+    """
+
+    def __init__(
+        self,
+        sess: tf.Session | None,
+        num_actions: int,
+        observation_shape: tuple[int, ...] = (84, 84),
+        observation_dtype: tf.DType = tf.uint8,
+        stack_size: int = 4,
+        network: Callable[..., Build] = rainbow_network,
+        num_atoms: int = 51,
+        vmin: float | None = None,
+        vmax: float = 10.0,
+        gamma: float = 0.99,
+        update_horizon: int = 1,
+        min_replay_history: int = 20_000,
+        update_period: int = 4,
+        target_update_period: int = 8_000,
+        epsilon_fn: Callable[[int, int, int, float], float] = linearly_decaying_epsilon,
+        epsilon_train: float = 0.01,
+        epsilon_eval: float = 0.001,
+        epsilon_decay_period: int = 250_000,
+        replay_scheme: str = "prioritized",
+        tf_device: str = "/cpu:*",
+        use_staging: bool = False,
+        optimizer: tf.train.Optimizer = _DEFAULT_OPTIMIZER,
+        summary_writer: str | tf.summary.FileWriter | None = None,
+        summary_writing_frequency: int = 500,
+        *,
+        replay_capacity: int = 1_000_000,
+        batch_size: int = 32,
+        kernels: Any = "tuned",
+    ) -> None:
+        if not isinstance(observation_shape, tuple):
+            raise AssertionError(f"observation_shape must be a tuple, not {observation_shape!r}")
+        if replay_scheme not in ("uniform", "prioritized"):
+            raise ValueError(f"Invalid replay scheme: {replay_scheme}")
+        if not 1 <= stack_size <= 200:
+            raise ValueError(f"stack_size must be from 1 to 200, not {stack_size}")
+        if any("keras" in base.__module__ for base in getattr(network, "__mro__", ())):
+            raise TypeError(
+                f"{network.__name__} is a Keras class. `network` must return a function that uses "
+                "tf.compat.v1.get_variable, as rainbow.dopamine.rainbow_network does."
+            )
+        if use_staging:
+            warnings.warn("use_staging has no effect, as in Dopamine today.", stacklevel=2)
+        if "gpu" in tf_device.lower() and not tf.config.get_visible_devices("GPU"):
+            warnings.warn(f"There is no {tf_device}, so the agent runs on the CPU.", stacklevel=2)
+            tf_device = "/cpu:*"
+
+        self.num_actions, self.observation_shape = int(num_actions), observation_shape
+        self.observation_dtype, self.stack_size = observation_dtype, stack_size
+        self.gamma, self.update_horizon = gamma, update_horizon
+        self.min_replay_history, self.update_period = min_replay_history, update_period
+        self.target_update_period, self.optimizer = target_update_period, optimizer
+        self.epsilon_fn, self.epsilon_decay_period = epsilon_fn, epsilon_decay_period
+        self.epsilon_train, self.epsilon_eval = epsilon_train, epsilon_eval
+        self.summary_writing_frequency = summary_writing_frequency
+        self.eval_mode, self.training_steps = False, 0
+
+        if sess is None:
+            sess = graphs.make_session(
+                tf.Graph() if tf.executing_eagerly() else tf.get_default_graph()
+            )
+        self.sess = self._sess = sess
+        dtype = tf.as_dtype(observation_dtype).as_numpy_dtype
+        spec = _Spec(self.num_actions, observation_shape, False, stack_size, dtype)
+
+        def build(state: tf.Tensor, _: object) -> tf.Tensor:
+            support = tf.linspace(self._config.lowest_atom, self._config.v_max, num_atoms)
+            name = tf.get_variable_scope().name.rpartition("/")[2].title()  # Online or Target.
+            outputs = network(self.num_actions, num_atoms, support, name=name)(state)
+            return tf.reshape(
+                getattr(outputs, "logits", outputs), [-1, self.num_actions, num_atoms]
+            )
+
+        with (
+            sess.graph.as_default(),
+            tf.device(tf_device),
+            tf.variable_scope(None, "RainbowAgent", use_resource=True) as scope,
+        ):
+            try:
+                self._config = dataclasses.replace(
+                    DOPAMINE,
+                    seed=graph_seed(),
+                    kernels=kernels,
+                    prioritized=replay_scheme == "prioritized",
+                    atoms=num_atoms,
+                    v_min=None if vmin is None else float(vmin),
+                    v_max=float(vmax),
+                    gamma=gamma,
+                    n_steps=update_horizon,
+                    warmup_steps=min_replay_history,
+                    update_every_steps=update_period,
+                    target_update_steps=target_update_period,
+                    learning_rate=0.00025,
+                    optimizer_epsilon=0.0003125,
+                    replay_capacity=replay_capacity,
+                    batch_size=batch_size,
+                )
+            except UserError as error:
+                raise ValueError(str(error)) from error
+            self._agent = Agent(
+                self._config,
+                spec,
+                sess.graph,
+                session=sess,
+                build_network=build,
+                optimizer=None if optimizer is _DEFAULT_OPTIMIZER else optimizer,
+            )
+            if isinstance(summary_writer, str | os.PathLike):
+                summary_writer = tf.summary.FileWriter(os.fspath(summary_writer), sess.graph)
+        self.summary_writer, self._scope = summary_writer, scope.name + "/"
+
+        self._replay = make_replay(self._config, spec)
+        self._random = Stream(self._config.seed, self._scope).at(0)
+        self.state = np.zeros((1, *spec.state_shape), dtype)
+        self._continues_replay = False  # Whether the replay's last step led to the current state.
+
+    def begin_episode(self, observation: np.ndarray) -> int:
+        """Returns the episode's first action."""
+        self.state, self._continues_replay = np.zeros_like(self.state), False
+        self._observe(observation)
+        return self._train_and_choose()
+
+    def step(self, reward: float, observation: np.ndarray) -> int:
+        """Takes in what the last action led to, and returns the next. The caller clips rewards."""
+        before = self.state[0, ..., -1]
+        self._observe(observation)
+        self._store(before, reward, terminal=False)
+        return self._train_and_choose()
+
+    def end_episode(self, reward: float) -> None:
+        self._store(self.state[0, ..., -1], reward, terminal=True)
+
+    def bundle_and_checkpoint(
+        self, checkpoint_dir: str | Path, iteration_number: int
+    ) -> dict[str, Any] | None:
+        """Saves the variables and the replay, and returns the rest. None if there is no folder."""
+        if not os.path.isdir(checkpoint_dir):
+            return None
+        variables = {name.removeprefix(self._scope): x for name, x in self._agent.save().items()}
+        saved = {"agent": variables, "replay": self._replay.save()}
+        archive.write(_checkpoint(checkpoint_dir, iteration_number), saved)
+        _checkpoint(checkpoint_dir, iteration_number - _CHECKPOINTS_KEPT).unlink(missing_ok=True)
+        return {"state": self.state, "training_steps": self.training_steps}
+
+    def unbundle(
+        self,
+        checkpoint_dir: str | Path,
+        iteration_number: int,
+        bundle_dictionary: dict[str, Any] | None,
+    ) -> bool:
+        """Undoes `bundle_and_checkpoint`. False, with nothing changed, if a part is missing."""
+        file = _checkpoint(checkpoint_dir, iteration_number)
+        if bundle_dictionary is None or not file.exists():
+            return False
+        saved = archive.read(file)
+        self._agent.restore({self._scope + name: x for name, x in saved["agent"].items()})
+        self._replay.restore(saved["replay"])
+        vars(self).update({key: x for key, x in bundle_dictionary.items() if key in vars(self)})
+        self._continues_replay = False
+        return True
+
+    def _observe(self, observation: np.ndarray) -> None:
+        frame = np.reshape(observation, (1, *self.observation_shape, 1)).astype(self.state.dtype)
+        self.state = np.concatenate([self.state[..., 1:], frame], axis=-1)
+
+    def _store(self, frame: np.ndarray, reward: float, terminal: bool) -> None:
+        if not self.eval_mode:
+            first, newest = not self._continues_replay, self.state[0, ..., -1]
+            self._replay.add(Transition(frame, self.action, reward, newest, terminal, first))
+        self._continues_replay = not self.eval_mode and not terminal
+
+    def _train_and_choose(self) -> int:
+        epsilon = self.epsilon_eval
+        if not self.eval_mode:
+            step = self.training_steps
+            loss = learn(self._agent, self._replay, step, self._random, self._config)
+            if (
+                self.summary_writer
+                and loss is not None
+                and step % self.summary_writing_frequency == 0
+            ):
+                value = tf.Summary.Value(tag="Losses/CrossEntropyLoss", simple_value=loss)
+                self.summary_writer.add_summary(tf.Summary(value=[value]), step)
+            self.training_steps += 1
+            epsilon = self.epsilon_fn(
+                self.epsilon_decay_period,
+                self.training_steps,
+                self.min_replay_history,
+                self.epsilon_train,
+            )
+        self.action = self._agent.explore(self.state[0], epsilon, self._random)
+        return self.action
+
+
+def _checkpoint(folder: str | Path, iteration: int) -> Path:
+    return Path(folder, f"rainbow_ckpt.{iteration}.zip")

@@ -1,0 +1,67 @@
+"""`python -m rainbow.train` with Dopamine's flags."""
+
+import argparse
+import dataclasses
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from testbed import cli
+from testbed.runs.progress import say
+
+
+def is_meant(arguments: Sequence[str]) -> bool:
+    return any(re.match(r"--(base.dir|gin.files|gin.bindings)(=|$)", word) for word in arguments)
+
+
+def main(train: Callable[..., object], arguments: Sequence[str] | None = None) -> None:
+    from rainbow.dopamine import bindings, translation
+
+    with cli.command():
+        flags = vars(_parser().parse_args(arguments))
+        bound = bindings.read(flags.pop("gin_files"), flags.pop("gin_bindings"))
+        dry_run = flags.pop("dry_run")
+        config, iterations = translation.translate(bound, **flags)
+        if dry_run:
+            print(json.dumps(dataclasses.asdict(config), indent=2))
+            return
+
+        from rainbow.dopamine.run import DopamineRun
+
+        run = DopamineRun(config, iterations)
+        _show_only(iterations.device)
+        train(config, run)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "python -m rainbow.train",
+        description="Runs Dopamine's TensorFlow rainbow and c51 gin files.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--base_dir", "--base-dir", dest="run_dir", required=True, help="the run's folder")
+    add("--gin_files", "--gin-files", action="append", default=[], type=Path, help="repeatable")
+    add("--gin_bindings", "--gin-bindings", action="append", default=[], help="after the files")
+    add("--dry-run", action="store_true", help="print the resolved config as JSON")
+    add("--seed", type=int, default=0)
+    add("--stop-at-frames", type=int, help="save and pause there")
+    add("--max-minutes", type=float, help="save and pause after that long")
+    add("--kernels", choices=["tuned", "stock"], default="tuned")
+    add("--emulator", choices=["ale-py", "atari-py"], default="ale-py")
+    return parser
+
+
+def _show_only(device: str) -> None:
+    """Hides every GPU but the one named, since TensorFlow takes the first that it sees."""
+    import tensorflow.compat.v1 as tf
+
+    gpus, chosen = tf.config.list_physical_devices("GPU"), []
+    if "gpu" in device.lower():
+        number = int(re.sub(r"\D", "", device) or 0)
+        chosen = gpus[number : number + 1]
+        if not chosen:
+            say(f"There is no {device}, so this runs on the CPU.")
+    if gpus:
+        tf.config.set_visible_devices(chosen, "GPU")

@@ -1,0 +1,210 @@
+"""From Dopamine's bindings to our config. The defaults here are those of Dopamine's code."""
+
+import dataclasses
+import math
+import re
+from typing import Any
+
+from rainbow.config import DOPAMINE, Config
+from rainbow.dopamine import classic
+from rainbow.dopamine.bindings import Binding, Reference
+from testbed import fields, protocols
+from testbed.envs import games
+from testbed.errors import UserError, did_you_mean
+from testbed.runs.progress import say
+
+_PROTOCOL_FIELDS = {field.name for field in dataclasses.fields(protocols.Protocol)}
+_PLAIN = {  # Our field: Dopamine's key and its default.
+    "atoms": ("RainbowAgent.num_atoms", 51),
+    "v_max": ("RainbowAgent.vmax", 10.0),
+    "gamma": ("RainbowAgent.gamma", 0.99),
+    "n_steps": ("RainbowAgent.update_horizon", 1),
+    "warmup_steps": ("RainbowAgent.min_replay_history", 20_000),
+    "update_every_steps": ("RainbowAgent.update_period", 4),
+    "target_update_steps": ("RainbowAgent.target_update_period", 8_000),
+    "final_epsilon": ("RainbowAgent.epsilon_train", 0.01),
+    "eval_epsilon": ("RainbowAgent.epsilon_eval", 0.001),
+    "epsilon_decay_steps": ("RainbowAgent.epsilon_decay_period", 250_000),
+    "replay_capacity": ("WrappedPrioritizedReplayBuffer.replay_capacity", 1_000_000),
+    "batch_size": ("WrappedPrioritizedReplayBuffer.batch_size", 32),
+    "max_episode_steps": ("Runner.max_steps_per_episode", 27_000),
+    "clip_rewards": ("Runner.clip_rewards", True),
+}
+_OTHER_KEYS = {
+    "v_min": "RainbowAgent.vmin",
+    "learning_rate": "AdamOptimizer.learning_rate",
+    "optimizer_epsilon": "AdamOptimizer.epsilon",
+}
+_CLASSIC_NETWORKS = {
+    Reference(spelling): task
+    for task in classic.NETWORKS
+    for spelling in (f"{task.title()}RainbowNetwork", f"{task}_rainbow_network")
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Iterations:
+    """What only Dopamine's runner has."""
+
+    count: int
+    training_steps: int
+    log_every: int
+    loss_summary_steps: int  # 0 for none
+    device: str
+
+
+class _Bindings:
+    """Hands each value out, so that those that nothing asked for are known."""
+
+    def __init__(self, bindings: dict[str, Binding]) -> None:
+        self.all = bindings
+        self.asked: set[str] = set()
+
+    def take(self, key: str, default: Any, least: float = 0) -> Any:
+        """The value must be of the default's kind."""
+        self.asked.add(key)
+        if key not in self.all:
+            return default
+        binding, kind = self.all[key], type(default)
+        value = binding.value
+        if kind is float and type(value) is int:
+            value = float(value)
+        if type(value) is not kind:
+            raise binding.error(f"this must be of type {kind.__name__}.")
+        if kind in (int, float) and not least <= value < math.inf:
+            raise binding.error(f"this must be finite, and at least {least}.")
+        return value
+
+    def choose(self, key: str, *options: Any) -> Any:
+        """The first option is the default."""
+        self.asked.add(key)
+        if key not in self.all:
+            return options[0]
+        if self.all[key].value not in options:
+            raise self.all[key].error(f"only {' or '.join(map(repr, options))} is supported here.")
+        return self.all[key].value
+
+    def need(self, key: str) -> str:
+        if key not in self.all:
+            raise UserError(f"Nothing binds {key}. Add it to a gin file, or to --gin_bindings.")
+        return str(self.take(key, ""))
+
+
+def translate(bindings: dict[str, Binding], **flags: Any) -> tuple[Config, Iterations]:
+    """Every binding is honoured, or else an error. `flags` are further fields of the config."""
+    given = _Bindings(bindings)
+    given.choose("create_agent.agent_name", "rainbow")
+    settings = {name: given.take(key, default) for name, (key, default) in _PLAIN.items()}
+    settings |= _agent(given) | _optimizer(given) | _environment(given)
+
+    summary_steps = given.take("RainbowAgent.summary_writing_frequency", 500, least=1)
+    iterations = Iterations(
+        count=given.take("Runner.num_iterations", 200, least=1),
+        training_steps=given.take("Runner.training_steps", 250_000, least=1),
+        log_every=given.take("Runner.log_every_n", 1, least=1),
+        loss_summary_steps=summary_steps * given.take("create_agent.debug_mode", False),
+        device=given.take("RainbowAgent.tf_device", "/cpu:*"),
+    )
+    if not re.fullmatch(r"/?(device:)?(cpu|gpu)(:(\d+|\*))?", iterations.device, re.IGNORECASE):
+        raise bindings["RainbowAgent.tf_device"].error("name a CPU or a GPU, such as '/gpu:0'.")
+    schedule = given.choose(
+        "create_runner.schedule", "continuous_train_and_eval", "continuous_train"
+    )
+    eval_steps = given.take("Runner.evaluation_steps", 125_000)
+    frames = iterations.training_steps * (1 if "env" in settings else protocols.FRAMES_PER_STEP)
+    settings |= {
+        "frames": iterations.count * frames,
+        "eval_every_frames": frames if eval_steps and schedule != "continuous_train" else 0,
+        "eval_steps": eval_steps or protocols.DOPAMINE.eval_steps,
+    }
+
+    for key in bindings.keys() - given.asked:
+        raise bindings[key].error(
+            f"this is unsupported, or unused by this run.{did_you_mean(key, given.asked)}"
+        )
+    return _config(settings | flags, bindings), iterations
+
+
+def _agent(given: _Bindings) -> dict[str, Any]:
+    scheme = given.choose("RainbowAgent.replay_scheme", "prioritized", "uniform")
+    settings: dict[str, Any] = {"prioritized": scheme == "prioritized"}
+    falling, constant = Reference("linearly_decaying_epsilon"), Reference("identity_epsilon")
+    if given.choose("RainbowAgent.epsilon_fn", falling, constant) == constant:
+        settings["initial_epsilon"] = given.take(*_PLAIN["final_epsilon"])
+    vmin = given.all.get("RainbowAgent.vmin")
+    if vmin and vmin.value is not None:
+        settings["v_min"] = given.take(vmin.key, 0.0, least=-math.inf)
+    given.asked.add("RainbowAgent.vmin")
+    if given.take("RainbowAgent.use_staging", False):
+        say("use_staging has no effect, as in Dopamine today.")
+    return settings
+
+
+def _optimizer(given: _Bindings) -> dict[str, Any]:
+    if "RainbowAgent.optimizer" not in given.all:
+        return {"learning_rate": 0.00025, "optimizer_epsilon": 0.0003125}
+    given.choose("RainbowAgent.optimizer", Reference("AdamOptimizer", called=True))
+    given.choose("AdamOptimizer.beta1", 0.9)
+    given.choose("AdamOptimizer.beta2", 0.999)
+    return {
+        "learning_rate": given.take("AdamOptimizer.learning_rate", 0.001),
+        "optimizer_epsilon": given.take("AdamOptimizer.epsilon", 1e-8),
+    }
+
+
+def _environment(given: _Bindings) -> dict[str, Any]:
+    """The environment, and the network and observations that must go with it."""
+    atari, gym = Reference("create_atari_environment"), Reference("create_gym_environment")
+    if given.choose("Runner.create_environment_fn", atari, gym) == atari:
+        given.choose(
+            "RainbowAgent.network", Reference("RainbowNetwork"), Reference("rainbow_network")
+        )
+        given.choose("RainbowAgent.observation_shape", (84, 84))
+        given.choose("RainbowAgent.stack_size", 4)
+        given.choose("AtariPreprocessing.frame_skip", protocols.FRAMES_PER_STEP)
+        given.choose("AtariPreprocessing.screen_size", 84)
+        title = given.need("create_atari_environment.game_name")
+        try:
+            game = games.rom_id(title)
+        except UserError as error:
+            raise given.all["create_atari_environment.game_name"].error(str(error)) from error
+        by_life = given.take("AtariPreprocessing.terminal_on_life_loss", False)
+        return {
+            "game": game,
+            "sticky_probability": 0.25
+            * given.take("create_atari_environment.sticky_actions", True),
+            "life_loss": "dopamine" if by_life else "ignore",
+        }
+
+    given.need("create_gym_environment.environment_name")
+    name = given.choose("create_gym_environment.environment_name", "CartPole", "Acrobot")
+    versions = ("v0", "v1") if name == "CartPole" else ("v1",)
+    version = given.choose("create_gym_environment.version", *versions)
+    task = name.lower()
+    if "RainbowAgent.network" not in given.all:
+        raise UserError(f"{name} needs RainbowAgent.network = @{name.title()}RainbowNetwork.")
+    given.choose(
+        "RainbowAgent.network", *(ref for ref, of in _CLASSIC_NETWORKS.items() if of == task)
+    )
+    network = classic.NETWORKS[task]
+    given.choose("RainbowAgent.observation_shape", (len(network["observation_scales"]), 1))
+    given.choose("RainbowAgent.observation_dtype", "float64")
+    given.choose("RainbowAgent.stack_size", 1)
+    return {"env": f"{name}-{version}", "env_time_limit": False, **network}
+
+
+def _config(settings: dict[str, Any], bindings: dict[str, Binding]) -> Config:
+    of_protocol = {name: x for name, x in settings.items() if name in _PROTOCOL_FIELDS}
+    of_agent = {name: x for name, x in settings.items() if name not in _PROTOCOL_FIELDS}
+    try:
+        protocol = dataclasses.replace(protocols.DOPAMINE, **of_protocol)
+        return dataclasses.replace(DOPAMINE, protocol=protocol, **of_agent).resolved()
+    except UserError as error:
+        # The message names our flags. Say where the values behind them came from.
+        keys = {name: key for name, (key, _) in _PLAIN.items()} | _OTHER_KEYS
+        origins = [
+            f"\n  {fields.flag(name)} is {key}, at {bindings[key].where}"
+            for name, key in keys.items()
+            if key in bindings and fields.flag(name) in str(error)
+        ]
+        raise UserError(f"{error}{''.join(origins)}") from error

@@ -1,0 +1,136 @@
+"""Whole runs, through `train` and through the command."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from rainbow.config import ABLATIONS, CONTROL, PRESETS, RAINBOW, Config
+from rainbow.train import train
+from testbed import cli
+from testbed.errors import UserError
+from testbed.evaluate import evaluate
+from testbed.runs import archive
+from testbed.runs.folder import RunFolder
+from tests.helpers import python, rows
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", [RAINBOW, *ABLATIONS], ids=lambda preset: preset.preset)
+def test_every_ablation_learns_catch(tmp_path, preset):
+    catch = "testbed.envs.catch:Catch"
+    config = dataclasses.replace(
+        preset,
+        env=catch,
+        run_dir=tmp_path,
+        frames=1500,
+        convolutions="data-efficient",
+        hidden_units=(64,),
+        v_max=2.0,
+        learning_rate=1e-3,
+        warmup_steps=200,
+        update_every_steps=1,
+        target_update_steps=50,
+        epsilon_decay_steps=500,
+        noise_scale=0.5,
+        eval_every_frames=250,
+        protocol=CONTROL.protocol,
+    )
+    assert evaluate(train(config), episodes=200, env=catch)["scores"].count(1) >= 180
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize(("env", "goal"), [("CartPole-v1", 475), ("Acrobot-v1", -100)])
+def test_control_solves_its_tasks(tmp_path, env, goal, seed):
+    report = evaluate(train(dataclasses.replace(CONTROL, env=env, run_dir=tmp_path, seed=seed)))
+    assert report["episodes"] == 100
+    assert report["mean"] >= goal
+
+
+def test_a_paused_run_equals_an_unbroken_one(tmp_path):
+    """With noise, lost lives, time limits, and a prioritised replay that wraps."""
+
+    def run(name, *pauses):
+        protocol = dataclasses.replace(RAINBOW.protocol, max_episode_steps=90, eval_steps=100)
+        config = Config(
+            game="breakout",
+            run_dir=tmp_path / name,
+            frames=1600,
+            eval_every_frames=800,
+            convolutions="data-efficient",
+            hidden_units=(16,),
+            replay_capacity=150,
+            warmup_steps=50,
+            batch_size=4,
+            target_update_steps=40,
+            protocol=dataclasses.replace(protocol, report_max_episode_steps=9),
+        )
+        for pause in (*pauses, None):
+            folder = RunFolder(train(dataclasses.replace(config, stop_at_frames=pause)))
+        logs = rows(folder.episodes_file), rows(folder.evaluations_file)
+        return logs, archive.read(folder.checkpoints()[-1], "agent", "replay")
+
+    unbroken = run("unbroken")
+    assert [len(log) for log in unbroken[0]] == [4, 2]
+    np.testing.assert_equal(run("broken", 410, 1010), unbroken)
+    assert evaluate(tmp_path / "broken", episodes=2)["episodes_cut"] == 2
+
+
+def test_a_nan_stops_the_run_and_is_not_saved(tmp_path):
+    config = dataclasses.replace(
+        CONTROL, env="tests.a3c.tasks:Poisoned", run_dir=tmp_path, warmup_steps=0
+    )
+    with pytest.raises(UserError, match="is nan at step 4"):
+        train(config)
+    assert not RunFolder(tmp_path).checkpoints()
+
+
+@pytest.fixture
+def resolve(capsys):
+    def dry_run(arguments):
+        cli.main(pytest.fail, PRESETS, [*arguments.split(), "--dry-run"])
+        return json.loads(capsys.readouterr().out)
+
+    return dry_run
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_config_survives_json(resolve, preset):
+    assert Config.from_json(resolve(f"--preset {preset}")) == PRESETS[preset].resolved()
+
+
+def test_switches_and_a_negative_atom_are_flags(resolve):
+    config = resolve("--no-dueling --no-noisy --n-steps 1 --v-min -50")
+    assert [config[name] for name in ("dueling", "noisy", "n_steps", "v_min")] == [0, 0, 1, -50]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--atoms 1", "at least 2"),
+        ("--v-min 10", "less than --v-max"),
+        ("--v-min nan", "finite"),
+        ("--n-steps 0", "more than 0"),
+        ("--replay-capacity 6 --warmup-steps 0", "at least 7"),
+    ],
+)
+def test_mistakes_name_their_cause(resolve, arguments, message):
+    with pytest.raises(SystemExit, match=f"^error: .*{message}"):
+        resolve(arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["--help"], "--priority-exponent"),
+        (["--base_dir=x", "--gin_bindings=Runner.game_name='Qbert'", "--dry-run"], '"qbert"'),
+    ],
+)
+def test_answers_that_do_not_load_tensorflow(arguments, text):
+    status, output, errors = python("-X", "importtime", "rainbow/train.py", *arguments)
+    assert status == 0
+    assert text in output
+    assert "tyro" in errors, "imports are not being listed"
+    assert "tensorflow" not in errors
