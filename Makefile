@@ -4,7 +4,7 @@ NVCC ?= nvcc
 BIN := .venv/bin
 export TF_CPP_MIN_LOG_LEVEL ?= 3
 
-.PHONY: train test test-slow lint setup legacy benchmark check-cuda
+.PHONY: train test test-slow lint setup legacy benchmark parity check-cuda
 
 train: .venv/.installed
 	$(BIN)/python -m dqn_nature.train $(ARGS)
@@ -28,11 +28,15 @@ setup: .venv/.installed
 legacy: .venv/.installed
 	$(BIN)/pip install --quiet --no-build-isolation --editable '.[legacy]'
 
-# The peers have an environment of their own, outside the checkout.
+# The peers have environments of their own, outside the checkout.
 PEERS ?= $(HOME)/.cache/atari-papers/peers
-benchmark: setup $(PEERS)/.installed
+benchmark: setup $(PEERS)/.installed $(PEERS)-dopamine/.installed
 	$(BIN)/python benchmarks/dqn_speed.py --peer-python $(PEERS)/bin/python $(ARGS)
 	$(BIN)/python benchmarks/a3c_speed.py --peer-python $(PEERS)/bin/python $(ARGS)
+	$(BIN)/python benchmarks/rainbow_speed.py --peer-python $(PEERS)-dopamine/bin/python $(ARGS)
+
+parity: setup $(PEERS)-dopamine/.installed
+	$(BIN)/python benchmarks/dopamine_parity.py --peer-python $(PEERS)-dopamine/bin/python
 
 # Needs only nvcc and a GPU: no Python, no TensorFlow.
 check-cuda:
@@ -49,6 +53,8 @@ check-cuda:
 	touch $@
 
 $(PEERS)/.installed: benchmarks/requirements.txt
-	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install --requirement $<
+$(PEERS)-dopamine/.installed: benchmarks/requirements-dopamine.txt
+$(PEERS)/.installed $(PEERS)-dopamine/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --requirement $^
 	touch $@

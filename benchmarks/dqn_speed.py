@@ -19,7 +19,7 @@ def main(peer_python: Path, rounds: int = 7, steps: int = 400) -> None:
         rounds: Turns that each trainer takes.
         steps: Agent steps in a turn.
     """
-    ours = [sys.executable, turns.HERE / "our_dqn.py"]
+    ours = [sys.executable, turns.HERE / "our_replay_agent.py", "dqn_nature", "nature"]
     commands: dict[str, list[object]] = {
         "Stable-Baselines3": [peer_python, turns.HERE / "sb3_dqn.py", *SETTINGS_STEPS],
         "`nature`, tuned kernels": [*ours, "tuned", *SETTINGS_STEPS],

@@ -1,5 +1,7 @@
-"""Preset `nature` on Pong, through its real `train`, as a trainer for turns.py."""
+"""A preset of DQN or Rainbow on Pong, through its real `train`, as a trainer for turns.py."""
 
+import dataclasses
+import importlib
 import itertools
 import sys
 import tempfile
@@ -8,13 +10,13 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
-from dqn_nature.config import Config
-from dqn_nature.train import train
 from testbed import cli
 from testbed.runs.run import Run
 
 
-def main(kernels: Any, capacity: int, warmup_steps: int, settling_steps: int) -> None:
+def main(
+    package: str, preset: str, kernels: str, capacity: int, warmup_steps: int, settling_steps: int
+) -> None:
     run_steps = Run.steps
 
     def steps_on_request(*arguments: Any, **parts: Any) -> Iterator[int]:
@@ -27,17 +29,18 @@ def main(kernels: Any, capacity: int, warmup_steps: int, settling_steps: int) ->
             print(time.perf_counter() - start, flush=True)
 
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(Run, "steps", steps_on_request):
-        # Epsilon falls at once to its final 0.1, as for 98% of a full run.
-        config = Config(
+        # Epsilon falls at once to its final value, as for nearly all of a full run.
+        config = dataclasses.replace(
+            importlib.import_module(f"{package}.config").PRESETS[preset],
             run_dir=folder,
             kernels=kernels,
             replay_capacity=capacity,
             warmup_steps=warmup_steps,
             epsilon_decay_steps=1,
         )
-        train(config)
+        importlib.import_module(f"{package}.train").train(config)
 
 
 if __name__ == "__main__":
     with cli.command():
-        main(sys.argv[1], *map(int, sys.argv[2:]))
+        main(sys.argv[1], sys.argv[2], sys.argv[3], *map(int, sys.argv[4:]))
