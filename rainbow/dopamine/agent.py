@@ -174,7 +174,8 @@ class RainbowAgent:
             )
             if isinstance(summary_writer, str | os.PathLike):
                 summary_writer = tf.summary.FileWriter(os.fspath(summary_writer), sess.graph)
-        self.summary_writer, self._scope = summary_writer, scope.name + "/"
+        self.summary_writer: tf.summary.FileWriter | None = summary_writer
+        self._scope = scope.name + "/"
 
         self._replay = make_replay(self._config, spec)
         self._random = Stream(self._config.seed, self._scope).at(0)
@@ -203,7 +204,7 @@ class RainbowAgent:
         """Saves the variables and the replay, and returns the rest. None if there is no folder."""
         if not os.path.isdir(checkpoint_dir):
             return None
-        variables = {name.removeprefix(self._scope): x for name, x in self._agent.save().items()}
+        variables = {self._unscoped(name): x for name, x in self._agent.save().items()}
         saved = {"agent": variables, "replay": self._replay.save()}
         archive.write(_checkpoint(checkpoint_dir, iteration_number), saved)
         _checkpoint(checkpoint_dir, iteration_number - _CHECKPOINTS_KEPT).unlink(missing_ok=True)
@@ -220,11 +221,16 @@ class RainbowAgent:
         if bundle_dictionary is None or not file.exists():
             return False
         saved = archive.read(file)
-        self._agent.restore({self._scope + name: x for name, x in saved["agent"].items()})
+        own_names = {self._unscoped(name): name for name in self._agent.save()}
+        self._agent.restore({own_names.get(name, name): x for name, x in saved["agent"].items()})
         self._replay.restore(saved["replay"])
         vars(self).update({key: x for key, x in bundle_dictionary.items() if key in vars(self)})
         self._continues_replay = False
         return True
+
+    def _unscoped(self, name: str) -> str:
+        """A second agent in a graph has another scope. An optimizer's slot names it twice."""
+        return name.replace(self._scope, "")
 
     def _observe(self, observation: np.ndarray) -> None:
         frame = np.reshape(observation, (1, *self.observation_shape, 1)).astype(self.state.dtype)

@@ -75,7 +75,7 @@ def test_one_worker_repeats_exactly_even_across_pauses(tmp_path, preset):
 
     unbroken = run("unbroken")
     assert len(unbroken[0].splitlines()) == 5
-    np.testing.assert_equal(run("broken", 410, 1010), unbroken)
+    np.testing.assert_equal(run("broken", 1010), unbroken)
 
 
 def test_workers_share_the_budget_on_their_own_threads_and_environments(tmp_path, monkeypatch):

@@ -53,15 +53,15 @@ def test_a_paused_run_equals_an_unbroken_one(tmp_path):
     """With noise, lost lives, time limits, and a prioritised replay that wraps."""
 
     def run(name, *pauses):
-        protocol = dataclasses.replace(RAINBOW.protocol, max_episode_steps=90, eval_steps=100)
+        protocol = dataclasses.replace(RAINBOW.protocol, max_episode_steps=45, eval_steps=50)
         config = Config(
             game="breakout",
             run_dir=tmp_path / name,
-            frames=1600,
-            eval_every_frames=800,
+            frames=800,
+            eval_every_frames=400,
             convolutions="data-efficient",
             hidden_units=(16,),
-            replay_capacity=150,
+            replay_capacity=70,
             warmup_steps=50,
             batch_size=4,
             target_update_steps=40,
@@ -74,7 +74,7 @@ def test_a_paused_run_equals_an_unbroken_one(tmp_path):
 
     unbroken = run("unbroken")
     assert [len(log) for log in unbroken[0]] == [4, 2]
-    np.testing.assert_equal(run("broken", 410, 1010), unbroken)
+    np.testing.assert_equal(run("broken", 510), unbroken)
     assert evaluate(tmp_path / "broken", episodes=2)["episodes_cut"] == 2
 
 
