@@ -91,7 +91,8 @@ def main(folder: str) -> None:
         gin.bind_parameter(f"{buffer}.replay_capacity", 2 * STEPS)
     for name in ("dqn", "rainbow"):
         with tf.Graph().as_default(), tf.Session() as session:
-            tf.keras.utils.set_random_seed(0)
+            tf.set_random_seed(0)
+            np.random.seed(0)  # noqa: NPY002  Dopamine draws from the global generators.
             random.seed(0)
             np.savez(f"{folder}/{name}.npz", **record(name, session))
 
