@@ -28,7 +28,6 @@ class Config(RunConfig):
     """Defaults are those of the feed-forward A3C of Mnih et al. 2016, trained for "1 day"."""
 
     package = "a3c"
-    annealed = "learning rate"
 
     preset: str = "ff"
     """The preset that the other flags override."""
@@ -131,6 +130,10 @@ class Config(RunConfig):
     @property
     def action_space(self) -> Literal["Discrete", "Box"]:
         return "Box" if self.policy == "gaussian" else "Discrete"
+
+    @property
+    def annealed(self) -> str:
+        return "learning rate"
 
     def protocol_label(self) -> str:
         actions = f"; {self.eval_actions} actions" if self.method == "actor-critic" else ""

@@ -13,10 +13,12 @@ MAX_REPLAY_STEPS = 100_000_000
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(RunConfig):
-    """Defaults are from Table 1 of Hessel et al. 2018, and from Nature DQN where it is silent."""
+    """Defaults are from Table 1 of Hessel et al. 2018, and from Nature DQN where it is silent.
+
+    To run Dopamine's gin files instead, see `--base_dir DIR --help`.
+    """
 
     package = "rainbow"
-    annealed = "importance exponent"
 
     preset: str = "rainbow"
     """The preset that the other flags override."""
@@ -126,11 +128,19 @@ class Config(RunConfig):
         if 0 in self.observation_scales:
             raise UserError("--observation-scales must each be more than 0.")
         least = self.n_steps + 4  # One state's four frames, and the steps that follow.
-        if self.replay_capacity < max(self.warmup_steps, least):
+        if self.replay_capacity < least:
+            raise UserError(f"--replay-capacity must be at least {least}, for these --n-steps.")
+        # Dopamine allows it, counting the steps that are gone too.
+        if self.replay_capacity < self.warmup_steps and not self.warmup_counts_padding:
             raise UserError(
-                f"--replay-capacity {self.replay_capacity} must be at least {least} and hold the "
-                f"{self.warmup_steps} --warmup-steps. Raise it, or shorten the warm-up."
+                f"--replay-capacity {self.replay_capacity} must hold the {self.warmup_steps} "
+                "--warmup-steps. Raise it, or shorten the warm-up."
             )
+
+    @property
+    def annealed(self) -> str:
+        rises = self.initial_importance_exponent != self.final_importance_exponent
+        return "importance exponent" if self.prioritized and rises else ""
 
     @property
     def lowest_atom(self) -> float:

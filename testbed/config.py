@@ -14,7 +14,6 @@ from testbed.protocols import FRAMES_PER_STEP, NATURE, Protocol
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunConfig:
     package: ClassVar[str]  # The paper's.
-    annealed: ClassVar[str] = ""  # What follows a schedule that spans `frames`, if anything.
 
     preset: str
     """The preset that the other flags override."""
@@ -57,6 +56,11 @@ class RunConfig:
     def action_space(self) -> Literal["Discrete", "Box"]:
         """The kind of actions that the agent takes, as Gymnasium names it."""
         return "Discrete"
+
+    @property
+    def annealed(self) -> str:
+        """What follows a schedule that spans `frames`, if anything."""
+        return ""
 
     def protocol_label(self) -> str:
         """How evaluations play, for the record."""

@@ -22,7 +22,8 @@ def check_types(config: Any) -> None:
         value, hint = getattr(config, field.name), hints[field.name]
         signed = field.metadata.get("signed") and isinstance(value, int | float)
         if not _fits(abs(value) if signed else value, hint):
-            raise UserError(f"{flag(field.name)} must be {_describe(hint)}, not {value!r}.")
+            wanted = "a finite number" if signed else _describe(hint)
+            raise UserError(f"{flag(field.name)} must be {wanted}, not {value!r}.")
 
 
 def check_positive(config: Any, *fields: str) -> None:

@@ -205,7 +205,7 @@ class RainbowAgent:
         if not os.path.isdir(checkpoint_dir):
             return None
         variables = {self._unscoped(name): x for name, x in self._agent.save().items()}
-        saved = {"agent": variables, "replay": self._replay.save()}
+        saved = {"agent": variables, "replay": self._replay.save(), "layout": self._layout()}
         archive.write(_checkpoint(checkpoint_dir, iteration_number), saved)
         _checkpoint(checkpoint_dir, iteration_number - _CHECKPOINTS_KEPT).unlink(missing_ok=True)
         return {"state": self.state, "training_steps": self.training_steps}
@@ -221,12 +221,22 @@ class RainbowAgent:
         if bundle_dictionary is None or not file.exists():
             return False
         saved = archive.read(file)
+        if saved["layout"] != self._layout():
+            raise ValueError(f"{file} has a replay with {saved['layout']}, not {self._layout()}.")
         own_names = {self._unscoped(name): name for name in self._agent.save()}
         self._agent.restore({own_names.get(name, name): x for name, x in saved["agent"].items()})
         self._replay.restore(saved["replay"])
         vars(self).update({key: x for key, x in bundle_dictionary.items() if key in vars(self)})
         self._continues_replay = False
         return True
+
+    def _layout(self) -> str:
+        """What a stored replay depends on."""
+        config = self._config
+        return (
+            f"capacity {config.replay_capacity}, horizon {config.n_steps}, states "
+            f"{self.state.shape[1:]} of {self.state.dtype}, prioritized {config.prioritized}"
+        )
 
     def _unscoped(self, name: str) -> str:
         """A second agent in a graph has another scope. An optimizer's slot names it twice."""

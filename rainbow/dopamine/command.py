@@ -41,7 +41,14 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--base_dir", "--base-dir", dest="run_dir", required=True, help="the run's folder")
+    add(
+        "--base_dir",
+        "--base-dir",
+        "--run-dir",
+        dest="run_dir",
+        required=True,
+        help="the run's folder",
+    )
     add("--gin_files", "--gin-files", action="append", default=[], type=Path, help="repeatable")
     add("--gin_bindings", "--gin-bindings", action="append", default=[], help="after the files")
     add("--dry-run", action="store_true", help="print the resolved config as JSON")

@@ -28,12 +28,15 @@ class _History:
     def __init__(self) -> None:
         self.iterations: dict[str, dict[str, list[float]]] = {}
         self.games: list[GameResult] = []
+        self.steps, self.seconds = 0, 0.0  # Of training, in this iteration.
 
     def save(self) -> archive.Tree:
-        return {"json": json.dumps([self.iterations, self.games]).encode()}
+        return {
+            "json": json.dumps([self.iterations, self.games, self.steps, self.seconds]).encode()
+        }
 
     def restore(self, saved: archive.Tree) -> None:
-        self.iterations, games = json.loads(saved["json"])
+        self.iterations, games, self.steps, self.seconds = json.loads(saved["json"])
         self.games = [GameResult(*game) for game in games]
 
 
@@ -45,12 +48,11 @@ class DopamineRun(Run):
         self._plan, self._history = iterations, _History()
 
     def steps(self, agent: Learner, **parts: Stateful) -> Iterator[int]:
-        self._training_seconds, self._timed_steps = 0.0, 0
         for step in super().steps(agent, history=self._history, **parts):
             start = time.perf_counter()
             yield step
-            self._training_seconds += time.perf_counter() - start
-            self._timed_steps += 1
+            self._history.seconds += time.perf_counter() - start
+            self._history.steps += 1
 
     def record(self, transition: Transition) -> None:
         super().record(transition)
@@ -71,11 +73,16 @@ class DopamineRun(Run):
         return trained and self._between_games
 
     def _evaluate_if_due(self, should_stop: Callable[[], bool]) -> None:
+        if not self._evaluation_is_due():
+            return
         if self.config.eval_every_frames:
             super()._evaluate_if_due(should_stop)
-        elif self._evaluation_is_due():
+        else:
             self._evaluated_at_steps = self._steps
             self._close_iteration({})
+        # The checkpoint comes first, so that no log is from steps that a resume forgets.
+        self._save()
+        self._write_log(len(self._history.iterations) - 1)
 
     def _play(
         self, trial: evaluation.Trial, purpose: str, on_step: Callable[[], None]
@@ -86,10 +93,10 @@ class DopamineRun(Run):
 
     def _close_iteration(self, of_evaluation: dict[str, list[Any]]) -> None:
         history, number = self._history, len(self._history.iterations)
-        rate = self._timed_steps / self._training_seconds if self._timed_steps else 0.0
+        rate = history.steps / history.seconds
         lists = _lists("train", history.games) | {"train_average_steps_per_second": [rate]}
         history.iterations[f"iteration_{number}"] = lists = lists | of_evaluation
-        history.games, self._training_seconds, self._timed_steps = [], 0.0, 0
+        history.games, history.steps, history.seconds = [], 0, 0.0
 
         scalars = {tag: lists[key][0] for tag, key in _TAGS.items() if key in lists}
         for phase in ("train", "eval"):
@@ -97,13 +104,17 @@ class DopamineRun(Run):
                 scalars[f"{phase.title()}/NumEpisodes"] = len(games)
         self._board.write(number, scalars)
 
-        if number % self._plan.log_every == 0:
-            # Dopamine's plotting code reads these pickles. We never do.
-            logs = self.folder.path / "logs"
-            logs.mkdir(exist_ok=True)
-            with archive.replacing(logs / f"log_{number}") as file:
-                pickle.dump(history.iterations, file)
-            (logs / f"log_{number - _LOGS_KEPT * self._plan.log_every}").unlink(missing_ok=True)
+    def _write_log(self, number: int) -> None:
+        """Dopamine's plotting code reads these pickles. We never do."""
+        if number % self._plan.log_every:
+            return
+        logs = self.folder.path / "logs"
+        logs.mkdir(exist_ok=True)
+        # That code would trip over an unfinished file whose name starts with log_.
+        with archive.replacing(logs / "next") as file:
+            pickle.dump(self._history.iterations, file)
+        (logs / "next").replace(logs / f"log_{number}")
+        (logs / f"log_{number - _LOGS_KEPT * self._plan.log_every}").unlink(missing_ok=True)
 
 
 def _lists(phase: str, games: list[GameResult]) -> dict[str, list[Any]]:

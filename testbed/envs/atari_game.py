@@ -35,10 +35,10 @@ class AtariGame:
                 self._held_action = emulator.actions[action]
             reward += emulator.act(self._held_action)
             life_lost |= rule != "ignore" and emulator.lives() < lives
-            # Leaving early leaves the screens stale, as in Dopamine. The step is then terminal.
+            self._look(frames_left=FRAMES_PER_STEP - frame)
+            # Leaving early can leave a screen stale, as in Dopamine. The step is then terminal.
             if emulator.game_over() or (life_lost and rule != "zoo"):
                 break
-            self._look(frames_left=FRAMES_PER_STEP - frame)
 
         if life_lost and rule == "lua" and not emulator.game_over():
             # The authors' code asks for a new game here. Theirs is not over, so the no-op that

@@ -39,7 +39,7 @@ def test_lstm_learns_a_memory_task_that_ff_cannot(tmp_path):
 def test_the_value_methods_learn_catch(tmp_path, preset):
     catch = "testbed.envs.catch:Catch"
     flags = (
-        f"--preset {preset} --env {catch} --frames 40000 --epsilon-decay-steps 10000 "
+        f"--preset {preset} --env {catch} --frames 20000 --epsilon-decay-steps 5000 "
         "--target-update-steps 500 --optimizer-epsilon 0.001 --eval-epsilon 0 --run-dir"
     )
     cli.main(train, PRESETS, [*flags.split(), str(tmp_path)])

@@ -181,19 +181,32 @@ def filled(config):
     return replay
 
 
+@pytest.mark.parametrize(("kind", "priority"), [("cross-entropy", np.log(2) ** 0.5), ("kl", 0)])
+def test_a_perfect_predictions_priority(kind, priority):
+    # Zero weights predict the atoms -10 and 10 evenly, and that is what a return of 0 projects to.
+    config = dataclasses.replace(RAINBOW, atoms=2, hidden_units=(), priority_loss=kind)
+    batch = filled(CONTROL).batch(np.arange(1))._replace(reward=[0], discount=[0])
+    with Agent(config, VECTORS) as agent:
+        agent.load_weights({name: 0 * value for name, value in agent.weights().items()})
+        _, found = agent.update(batch, np.ones(1), 1, np.random.default_rng(0))
+    assert found == pytest.approx([priority], abs=1e-3)
+
+
 def test_noise_is_new_for_each_action_and_for_each_pass_of_an_update(monkeypatch):
     drawn, draw = [], Noise.draw
     monkeypatch.setattr(Noise, "draw", lambda *x: drawn.append(draw(*x)) or drawn[-1])
     config = dataclasses.replace(RAINBOW, warmup_steps=0, replay_capacity=20, hidden_units=(500,))
     state, random = np.ones((2, 1), np.float32), np.random.default_rng(0)
     with Agent(config, VECTORS) as agent:
+        for name in ("weights_sigma", "bias_sigma"):
+            sigma = agent.weights()[f"online/value/output/{name}"]
+            np.testing.assert_allclose(sigma, 0.1 / np.sqrt(500), rtol=1e-6)
         for choose in (agent.explore, agent.explore, agent.act):
             choose(state, 0, random)
         learn(agent, filled(config), 4, random, config)
         one, same = agent.q_values(np.stack([state] * 2), random)
         assert (one == same).all()
         assert (one != agent.q_values(state[None])).all()
-        assert (agent.weights()["online/value/output/bias_sigma"] - 0.1 / 500**0.5 < 1e-4).all()
     numbers = np.array([np.concatenate(each) for each in drawn[:6]])
     np.testing.assert_allclose(np.cov(numbers), np.eye(6), atol=0.12)
 

@@ -99,6 +99,8 @@ def test_a_bundle_restores_another_agent(session, tmp_path):
     bundle = first.bundle_and_checkpoint(tmp_path, 7)
     assert bundle.keys() == {"state", "training_steps"}
     assert second.unbundle(tmp_path, 7, None) is second.unbundle(tmp_path, 6, bundle) is False
+    with pytest.raises(ValueError, match="capacity 100"):
+        make(session, replay_capacity=5).unbundle(tmp_path, 7, bundle)
     assert second.unbundle(str(tmp_path), 7, bundle) is True
     assert second.training_steps == 12
     np.testing.assert_equal(

@@ -57,7 +57,8 @@ def gin(tmp_path, capsys):
     [
         ATARI,
         ATARI.replace(".tf.agents", ".agents").replace("atari_lib.", ""),
-        ATARI.replace("atari_lib.create_atari_environment", "Runner"),
+        "import dopamine.atari.run_experiment\n"
+        + ATARI.replace("atari_lib.create_atari_environment", "Runner"),
         "\ufeff" + ATARI.replace("\n", "\r\n").replace("'", '"').rstrip(),
     ],
 )
@@ -89,6 +90,14 @@ def test_cartpole(gin, network):
     assert (config.env, config.hidden_units, config.frames) == ("CartPole-v0", (512, 512), 150)
     assert (config.initial_epsilon, config.learning_rate) == (0.01, 0.00025)
     assert not config.protocol.env_time_limit
+
+
+def test_acrobot(gin):
+    text = CARTPOLE.replace("CARTPOLE", "ACROBOT").replace("CartPole", "Acrobot")
+    config = gin(text.replace("Cartpole", "Acrobot"), "create_gym_environment.version = 'v1'")
+    assert (config.env, config.observation_scales) == ("Acrobot-v1", (1, 1, 1, 1, 5, 5))
+    with pytest.raises(SystemExit, match="line 4"):
+        gin(text)  # With CartPole's network.
 
 
 @pytest.mark.parametrize(

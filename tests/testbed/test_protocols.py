@@ -115,6 +115,13 @@ def test_life_loss(rule, terminal, frames, state, resets):
     assert environment.step(1).first == (state[:3] == [0, 0, 0])
 
 
+@pytest.mark.parametrize("death", [8, 9])
+def test_dopamine_sees_a_life_lost_in_a_steps_last_two_frames(death):
+    environment = make(NATURE, Scripted(deaths=[death]), max_noops=1, life_loss="dopamine")
+    assert [environment.step(1).terminal for _ in range(2)] == [False, True]
+    assert history(environment) == [0, 0, 0, death]
+
+
 def test_a_game_that_ends_during_the_noops_after_a_death_is_over():
     emulator = Scripted(deaths=[3], end=4)
     assert make(NATURE, emulator, max_noops=1).step(1).result == GameResult(2, 1, False)
