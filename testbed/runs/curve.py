@@ -1,16 +1,22 @@
-"""A run's learning curve, drawn from its CSV files."""
+"""A run's learning curve, drawn from its CSV files, over the published one if any fits."""
 
 import csv
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from testbed.config import RunConfig
+from testbed.published import reference
+from testbed.published.sources import WINDOW_FRAMES
+from testbed.published.tables import Point
 from testbed.runs import archive
 from testbed.runs.folder import RunFolder
 
 _WINDOW_GAMES = 100
+_LAST_GAME_FRAMES = 108_000  # The game under way has no row yet, and may be this long.
 
 
 def draw(folder: RunFolder, title: str) -> None:
@@ -19,6 +25,7 @@ def draw(folder: RunFolder, title: str) -> None:
     frames, scores = _points(folder.episodes_file, "score")
     axes.plot(frames, scores, ".", color="C0", alpha=0.25, markersize=3, label="training games")
     axes.plot(frames, _trailing_mean(scores), color="C0", label=f"mean of the last {_WINDOW_GAMES}")
+    _draw_published(axes, folder.read_config(), frames, scores)
     frames, means = _points(folder.evaluations_file, "mean")
     if len(means):
         axes.plot(frames, means, "o-", color="C1", markersize=4, label="evaluations")
@@ -31,8 +38,36 @@ def draw(folder: RunFolder, title: str) -> None:
         figure.savefig(file, format="png")
 
 
+def _draw_published(axes: Axes, config: RunConfig, frames: np.ndarray, scores: np.ndarray) -> None:
+    """Each published point averages the 1M frames before it, so we show that mean of ours too."""
+    published, last = reference.choose(config), frames.max(initial=0)
+    if band := up_to(published.band(config), last):
+        draw_band(axes, band, "0.45", f"{published.source.authors}: five seeds, per 1M frames")
+        ends = [at.frames for at in band if at.frames <= last + _LAST_GAME_FRAMES]
+        parts = [scores[(end - WINDOW_FRAMES < frames) & (frames <= end)] for end in ends]
+        means = [part.mean() if len(part) else np.nan for part in parts]
+        axes.plot(ends, means, "D", color="C3", markersize=4, label="ours, per 1M frames")
+
+
+def up_to(band: list[Point], frames: float) -> list[Point]:
+    """As far as the first point that is not behind a run of these frames."""
+    return band[: sum(point.frames < frames for point in band) + 1]
+
+
+def draw_band(axes: Axes, band: list[Point], color: str, label: str | None = None) -> None:
+    if not band:
+        return
+    frames, mean, low, high = np.array(band).T
+    axes.fill_between(frames, low, high, color=color, alpha=0.3, linewidth=0, zorder=2)
+    # The bars show the range even where there is a single point.
+    axes.vlines(frames, low, high, color=color, alpha=0.3 if len(band) > 2 else 1, zorder=2)
+    axes.plot(frames, mean, "_-", color=color, linewidth=1, label=label)
+
+
 def _points(path: Path, column: str) -> np.ndarray:
     """[2, N]: the frames and the values of the rows that have one."""
+    if not path.exists():
+        return np.zeros((2, 0))
     with path.open(newline="", encoding="utf-8") as file:
         points = [(row["frames"], row[column]) for row in csv.DictReader(file) if row[column]]
     return np.array(points, float).reshape(-1, 2).T

@@ -1,0 +1,119 @@
+"""One published agent with its figures, and which of them suits a run."""
+
+import dataclasses
+import importlib
+import math
+from collections.abc import Mapping
+
+from testbed import fields
+from testbed.config import RunConfig
+from testbed.errors import UserError
+from testbed.published import sources, tables
+
+# By package and preset, or else by package. A3C's own paper has only human starts.
+_DEFAULT_SOURCES = {
+    "dqn_nature": "mnih2015",
+    "dqn_nature double": "wang2016",
+    "dqn_nature dopamine": "dopamine",
+    "a3c": "fortunato2018",
+    "rainbow": "hessel2018",
+    "rainbow c51": "bellemare2017",
+    "rainbow dopamine": "dopamine",
+    "rainbow data-efficient": "vanhasselt2019",
+}
+
+# The fields of a protocol that decide how training games go.
+_TRAINING_PROTOCOL = {
+    *("sticky_probability", "max_noops", "life_loss", "pixels", "resize", "clip_rewards"),
+    *("max_episode_steps", "time_limit"),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Reference:
+    source_name: str
+    agent_name: str
+
+    @property
+    def source(self) -> sources.Source:
+        return sources.source(self.source_name)
+
+    @property
+    def agent(self) -> sources.Agent:
+        return self.source.agents[self.agent_name]
+
+    @property
+    def frames(self) -> int | None:
+        return tables.frames(*self._rows)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return tables.scores(*self._rows)
+
+    @property
+    def baselines(self) -> dict[str, tables.Baseline]:
+        return tables.baselines(self.source_name, self.source.protocol)
+
+    @property
+    def curves(self) -> dict[str, list[tables.Point]]:
+        return tables.curves(*self._rows)
+
+    @property
+    def stated(self) -> dict[str, float]:
+        return tables.stated(*self._rows)
+
+    @property
+    def _rows(self) -> tuple[str, str, str]:
+        return self.source_name, self.agent_name, self.source.protocol
+
+    def config(self, package: str) -> RunConfig | None:
+        """That package's nearest settings to this agent's, if it has the algorithm."""
+        if self.agent.package != package or self.agent.preset is None:
+            return None
+        return dataclasses.replace(presets(package)[self.agent.preset], **self.agent.changes)
+
+    def band(self, config: RunConfig) -> list[tables.Point]:
+        """The published curve that a run's training games can be held against, or an empty one."""
+        published = self.config(config.package)
+        if published is None or published.preset != config.preset or config.game is None:
+            return []
+        if _TRAINING_PROTOCOL & fields.differences(published.protocol, config.protocol).keys():
+            return []
+        if self != choose(config, self.source_name):  # Dopamine's C51 and Rainbow share a preset.
+            return []
+        return self.curves.get(config.game, [])
+
+
+def presets(package: str) -> Mapping[str, RunConfig]:
+    found: Mapping[str, RunConfig] = importlib.import_module(f"{package}.config").PRESETS
+    return found
+
+
+def choose(
+    config: RunConfig | None, source: str | None = None, agent: str | None = None
+) -> Reference:
+    """Fills in what was not named: the preset's source, and its agent most like the config."""
+    source = source or _default_source(config)
+    agents = sources.source(source).agents
+    if agent is None:
+        candidates = [Reference(source, name) for name in agents]
+        return min(candidates, key=lambda candidate: _distance(candidate, config))
+    if agent not in agents:
+        raise UserError(
+            f"{source} has no agent {agent!r}, only {', '.join(agents)}. "
+            "Name one of those, or another source with --against."
+        )
+    return Reference(source, agent)
+
+
+def _default_source(config: RunConfig | None) -> str:
+    if config is None:
+        return "wang2016"  # It has all 57 games.
+    of_package = _DEFAULT_SOURCES[config.package]
+    return _DEFAULT_SOURCES.get(f"{config.package} {config.preset}", of_package)
+
+
+def _distance(reference: Reference, config: RunConfig | None) -> float:
+    if config is None or (published := reference.config(config.package)) is None:
+        return math.inf
+    return len(fields.differences(published, config))

@@ -1,0 +1,190 @@
+"""Who published which scores, and under what conditions. None marks a fact that we do not have."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from testbed.errors import UserError, did_you_mean
+
+NOOPS = "up to 30 no-ops"
+NO_NOOPS = "no no-ops"
+HUMAN_STARTS = "human starts"
+
+WINDOW_FRAMES = 1_000_000  # Each of Dopamine's scores averages the training games of so many.
+WINDOW = "those of 1M frames"
+
+Kind = Literal["test after training", "evaluation during training", "training games"]
+Weights = Literal["best", "latest"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Conditions:
+    """How a score was made, a paper's or ours."""
+
+    kind: Kind | None = None
+    weights: Weights | None = None
+    start: str | None = None
+    sticky_probability: float | None = None
+    epsilon: float | tuple[float, ...] | None = None  # For training games, its final value.
+    cap_frames: int | None = None  # 0 for no cap
+    episodes: int | str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Agent:
+    """A column of a source's table, and the preset of ours that is nearest to it, if any is."""
+
+    conditions: Conditions
+    package: str | None = None
+    preset: str | None = None
+    changes: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # To lay over the preset.
+    settings_known: bool = True  # If not, the preset is only the same algorithm.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Source:
+    authors: str
+    citation: str
+    protocol: str  # Its rows in the CSV files.
+    agents: Mapping[str, Agent]  # The first is the default.
+    caveats: tuple[str, ...]
+
+
+_NOOPS = Conditions(start=NOOPS, sticky_probability=0)
+_HALF_HOUR = dataclasses.replace(_NOOPS, cap_frames=108_000)
+_HUMAN = dataclasses.replace(_HALF_HOUR, start=HUMAN_STARTS)
+
+_NATURE = dataclasses.replace(
+    _NOOPS, kind="test after training", weights="best", epsilon=0.05, cap_frames=18_000, episodes=30
+)
+_A3C = dataclasses.replace(_HUMAN, kind="test after training", weights="latest")
+_C51 = dataclasses.replace(
+    _HALF_HOUR, kind="evaluation during training", weights="best", epsilon=0.001
+)
+_RAINBOW = dataclasses.replace(_HALF_HOUR, kind="test after training", weights="best", episodes=200)
+_NOISY_RAINBOW = dataclasses.replace(_RAINBOW, epsilon=0)
+_FORTUNATO = dataclasses.replace(_NOOPS, kind="evaluation during training", weights="best")
+_DOPAMINE = Conditions(
+    kind="training games",
+    weights="latest",
+    start=NO_NOOPS,
+    sticky_probability=0.25,
+    epsilon=0.01,
+    cap_frames=108_000,
+    episodes=WINDOW,
+)
+
+# The Rainbow paper reprints these three columns of Wang et al.
+_WANG_AGENTS = {
+    "dqn": Agent(
+        dataclasses.replace(_HALF_HOUR, epsilon=0.01), "dqn_nature", "nature", settings_known=False
+    ),
+    "double_dqn": Agent(_HALF_HOUR, "dqn_nature", "double"),
+    "dueling_ddqn": Agent(_HALF_HOUR),
+}
+
+# What Dopamine's c51.gin binds differently from its rainbow.gin.
+_C51_GIN = {
+    "n_steps": 1,
+    "prioritized": False,
+    "learning_rate": 2.5e-4,
+    "optimizer_epsilon": 3.125e-4,
+}
+
+SOURCES = {
+    "mnih2015": Source(
+        authors="Mnih et al. 2015",
+        citation="Human-level control through deep reinforcement learning, Nature 518, "
+        "Extended Data Table 2",
+        protocol="noop30",
+        agents={"dqn": Agent(_NATURE, "dqn_nature", "nature")},
+        caveats=(
+            "That the paper tests the best weights of a single run is known only at second hand.",
+            "The paper used Xitari, a fork of the emulator, where a game can score differently.",
+        ),
+    ),
+    "wang2016": Source(
+        authors="Wang et al. 2016",
+        citation="Dueling network architectures for deep reinforcement learning, arXiv:1511.06581",
+        protocol="noop30",
+        agents={**_WANG_AGENTS, "prioritized_dueling_ddqn": Agent(_HALF_HOUR)},
+        caveats=("This paper's DQN scores are other ones than the Nature paper's.",),
+    ),
+    "mnih2016": Source(
+        authors="Mnih et al. 2016",
+        citation="Asynchronous methods for deep reinforcement learning, arXiv:1602.01783, Table S3",
+        protocol="human_starts",
+        agents={
+            "a3c_ff_1day": Agent(_A3C, "a3c", "ff"),
+            "a3c_ff": Agent(_A3C, "a3c", "ff"),
+            "a3c_lstm": Agent(_A3C, "a3c", "lstm"),
+            "prioritized_ddqn": Agent(_HUMAN),
+        },
+        caveats=(
+            "The paper measures A3C's training in days on 16 cores: one for a3c_ff_1day, and four "
+            "for the others.",
+            "For A3C scores that can be compared, use --against fortunato2018.",
+        ),
+    ),
+    "bellemare2017": Source(
+        authors="Bellemare et al. 2017",
+        citation="A distributional perspective on reinforcement learning, arXiv:1707.06887",
+        protocol="noop30",
+        agents={"c51": Agent(_C51, "rainbow", "c51")},
+        caveats=("The score on Atlantis is the erratum's.",),
+    ),
+    "hessel2018": Source(
+        authors="Hessel et al. 2018",
+        citation="Rainbow: combining improvements in deep reinforcement learning, "
+        "arXiv:1710.02298, Table 6",
+        protocol="noop30",
+        agents={
+            "rainbow": Agent(_NOISY_RAINBOW, "rainbow", "rainbow"),
+            "distributional_dqn": Agent(_RAINBOW, "rainbow", "c51", settings_known=False),
+            "noisy_dqn": Agent(_NOISY_RAINBOW),
+            "prioritized_ddqn": Agent(_HALF_HOUR),
+            **_WANG_AGENTS,
+        },
+        caveats=("The table has 54 of the 57 games: no James Bond, River Raid or Up'n Down.",),
+    ),
+    "fortunato2018": Source(
+        authors="Fortunato et al. 2018",
+        citation="Noisy networks for exploration, arXiv:1706.10295, the baseline A3C",
+        protocol="noop30",
+        agents={"a3c_ff": Agent(_FORTUNATO, "a3c", "ff", settings_known=False)},
+        caveats=("Each published score is the mean of three seeds' best evaluations.",),
+    ),
+    "vanhasselt2019": Source(
+        authors="van Hasselt et al. 2019",
+        citation="When to use parametric models in reinforcement learning?, arXiv:1906.05243",
+        protocol="atari100k",
+        agents={"data_efficient_rainbow": Agent(Conditions(), "rainbow", "data-efficient")},
+        caveats=("These scores come from two later works that quote the paper, and agree.",),
+    ),
+    "dopamine": Source(
+        authors="Castro et al. 2018",
+        citation="Dopamine: a research framework for deep reinforcement learning, "
+        "arXiv:1812.06110, the TensorFlow agents' baselines",
+        protocol="sticky",
+        agents={
+            "dqn": Agent(_DOPAMINE, "dqn_nature", "dopamine"),
+            "rainbow": Agent(_DOPAMINE, "rainbow", "dopamine"),
+            "c51": Agent(_DOPAMINE, "rainbow", "dopamine", _C51_GIN),
+        },
+        caveats=(
+            "Each published score is the mean of five runs. A sixth run of the very same agent "
+            "falls outside their range one time in three.",
+        ),
+    ),
+}
+
+
+def source(name: str) -> Source:
+    if name == "dqn_zoo":
+        raise UserError("We have only DQN Zoo's medians over 57 games, and no score of any game.")
+    if name not in SOURCES:
+        raise UserError(
+            f"There is no source {name!r}.{did_you_mean(name, SOURCES)} "
+            f"The sources are {', '.join(SOURCES)}."
+        )
+    return SOURCES[name]
