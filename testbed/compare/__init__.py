@@ -1,0 +1,1 @@
+"""`python -m testbed compare`: our scores beside a paper's. docs/comparing.md is the manual."""

@@ -1,0 +1,65 @@
+"""A group's scores beside the published ones. Every output is a view of this."""
+
+import dataclasses
+
+from testbed.compare import differences, game_results, intervals
+from testbed.compare.differences import Fact
+from testbed.compare.game_results import GameResult
+from testbed.compare.groups import Group
+from testbed.compare.wording import Interval
+
+
+@dataclasses.dataclass(frozen=True)
+class Aggregate:
+    """Of the human-normalised scores."""
+
+    name: str
+    percent: float
+    interval: Interval | None
+    published_percent: float  # Recomputed on the same games.
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    group: Group
+    games: list[GameResult]
+    aggregates: list[Aggregate]  # Empty if no game has both a published score and baselines.
+    facts: list[Fact]
+
+    @property
+    def aggregated(self) -> list[GameResult]:
+        return [game for game in self.games if game.published_percent is not None]
+
+    @property
+    def median_percent(self) -> float | None:
+        return self.aggregates[0].percent if self.aggregates else None
+
+
+def compare(group: Group) -> Comparison:
+    names = sorted({score.game for score in group.scores})
+    games = [game_results.result(group, name) for name in names]
+    if (reference := group.reference) is None:
+        return Comparison(group, games, [], [])
+    frames = [
+        (seed.frames, game.published_frames or reference.frames)
+        for game in games
+        for seed in game.seeds
+    ]
+    facts = differences.facts(group.scores, group.config, reference, frames)
+    return Comparison(group, games, _aggregates(games), facts)
+
+
+def _aggregates(games: list[GameResult]) -> list[Aggregate]:
+    ours, published = [], []
+    for game in games:
+        if game.published_percent is not None:
+            ours.append([seed.percent for seed in game.seeds if seed.percent is not None])
+            published.append([game.published_percent])
+    if not ours:
+        return []
+    values, ranges = intervals.aggregates(ours), intervals.of_aggregates(ours)
+    theirs = intervals.aggregates(published)
+    return [
+        Aggregate(name, values[place], ranges[place] if ranges else None, theirs[place])
+        for place, name in enumerate(intervals.NAMES)
+    ]
