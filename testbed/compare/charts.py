@@ -93,6 +93,8 @@ def _percent_axis(axes: Axes, values: list[float]) -> None:
         ticks = [0, 25, 50, 75, *beyond, *(-tick for tick in beyond)]
         axes.set_xticks([tick for tick in ticks if min(0, *values) <= tick <= max(100, *values)])
         axes.minorticks_off()
+        axes.set_xlim(1.3 * min(0, *values), 1.2 * max(100, *values))
+        axes.set_xlabel("logarithmic beyond 100%", loc="right", color="#555b63")
     if largest > 50:
         axes.axvline(100, color="#555b63", linewidth=0.8, linestyle="--")
     axes.xaxis.set_major_formatter("{x:,g}%")
@@ -144,10 +146,11 @@ def _draw_run(axes: Axes, run: StoredRun, band: list[Point]) -> None:
     axes.plot(*run.curve, marker=marker, color=OURS, linewidth=1, alpha=0.45 if band else 0.9)
     if ends := [point.frames for point in band if point.frames <= run.frames]:
         means = [run.windows[end].mean if end in run.windows else np.nan for end in ends]
-        axes.plot(ends, means, "o", color=OURS, markersize=5 if len(ends) < 20 else 2.5)
+        axes.plot(ends, means, "o", color=OURS, markersize=5 if len(ends) < 6 else 3)
     if run.evaluations:
         points = np.array([(frames, sample.mean) for frames, sample in run.evaluations])
-        axes.plot(*points.T, ".-", color=EVALUATIONS, linewidth=0.7, markersize=4, alpha=0.8)
+        style = ".-" if len(points) < 30 else "-"
+        axes.plot(*points.T, style, color=EVALUATIONS, linewidth=0.6, alpha=0.7, zorder=1.9)
 
 
 def _svg(figure: Figure) -> str:

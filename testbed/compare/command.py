@@ -20,15 +20,15 @@ def compare(
     """Put scores beside a paper's, and name every difference in how they were made.
 
     Args:
-        paths: Runs, folders of runs, or CSV files with the columns game and score, and optionally
-            seed and frames.
-        against: The source: mnih2015, wang2016, mnih2016, bellemare2017, hessel2018, fortunato2018,
-            vanhasselt2019 or dopamine. By default the preset's own, and wang2016 for a CSV file.
+        paths: Runs, folders of runs, or CSV files with a game, a score and perhaps a seed per row.
+        against: mnih2015, wang2016, mnih2016, bellemare2017, hessel2018,
+            fortunato2018, vanhasselt2019 or dopamine. By default, the preset's
+            own source, and wang2016 for a CSV file.
         agent: Which of the source's agents. By default, the one most like the run's.
         json: Print JSON, with `median_percent` among others, instead of tables.
         csv: Also write a row per game to this file.
         html: Also write a page with charts to this file.
-        decimal: The decimal mark of the CSV files read, where a score such as 1,234 leaves it open.
+        decimal: The decimal mark of the CSV files read, where their scores leave it open.
     """
     from testbed.compare import comparison, export, groups, terminal, wording
 

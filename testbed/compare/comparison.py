@@ -54,7 +54,8 @@ def _aggregates(games: list[GameResult]) -> list[Aggregate]:
     for game in games:
         if game.published_percent is not None:
             ours.append([seed.percent for seed in game.seeds if seed.percent is not None])
-            published.append([game.published_percent])
+            # Once per seed, so that the interquartile mean trims both sides alike.
+            published.append([game.published_percent] * len(game.seeds))
     if not ours:
         return []
     values, ranges = intervals.aggregates(ours), intervals.of_aggregates(ours)

@@ -21,7 +21,7 @@ from testbed.runs.folder import RunFolder
 MAX_EPISODES_BYTES = 128 << 20
 MAX_OTHER_BYTES = 16 << 20  # Of evaluations.csv, and of score.json.
 RECENT_GAMES = 100
-_CURVE_POINTS = 200
+_CURVE_POINTS = (12, 60)  # Within these bounds, a point averages ten games.
 _WINDOWS = 200  # No published curve goes further.
 
 T = TypeVar("T")
@@ -183,7 +183,6 @@ def _windows(games: np.ndarray) -> dict[int, Sample]:
 
 
 def _curve(games: np.ndarray) -> np.ndarray:
-    # At least ten games to a point, where there are that many.
-    points = int(np.clip(games.shape[1] // 10, 1, _CURVE_POINTS))
+    points = int(np.clip(games.shape[1] // 10, *_CURVE_POINTS))
     parts = [part for part in np.array_split(games, points, axis=1) if part.size]
     return np.array([(part[0, -1], part[1].mean()) for part in parts]).reshape(-1, 2).T

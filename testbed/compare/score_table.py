@@ -95,7 +95,8 @@ def _rows(path: Path, text: str, separator: str, header: tuple[int, list[str]]) 
         where = wording.printable(f"{path}, line {line}")
         if count > MAX_ROWS:
             raise UserError(f"{path} has over {MAX_ROWS:,} rows. It needs one per game and seed.")
-        if cells == titles or cells[0].startswith("#"):
+        is_comment = cells[0].startswith("#") and (places["game"] == 0 or not any(cells[1:]))
+        if cells == titles or is_comment:
             continue
         if any(cells[width:]):
             raise UserError(
@@ -145,7 +146,7 @@ def _score(row: _Row, decimal: numbers.Decimal) -> Score:
     if decimal not in readings:
         wanted = f"a number with a decimal {decimal}, as the others are" if readings else "a number"
         raise UserError(f"{row.where}: the score {text[:40]!r} is not {wanted}.")
-    seed = wording.printable(row.cells.get("seed", ""))
+    seed = wording.printable(re.sub(r"[.,]0$", "", row.cells.get("seed", "")))
     return Score(row.where, _rom(row), seed, Sample(readings[decimal]), _frames(row))
 
 

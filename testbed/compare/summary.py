@@ -47,19 +47,20 @@ def _finding(comparison: Comparison) -> str:
         if len(inside) == 1:
             side = banded[0].verdict.removesuffix(" range")
             return f"{at} the run is {side} the range of the published seeds."
-        verb = "is" if inside.count(True) == 1 else "are"
-        return (
-            f"{at} {inside.count(True)} of {len(inside)} runs {verb} inside the range of the "
-            "published seeds."
-        )
+        text = f"{at} the range of the published seeds holds {sum(map(bool, inside))} of our "
+        text += f"{len(inside)} runs"
+        if 1 < len(banded) < len(inside):
+            means = sum(game.verdict == "inside range" for game in banded)
+            text += f", and our mean on {means} of {len(banded)} games"
+        return text + "."
     if not comparison.aggregates:
         return ""
     median, games = comparison.aggregates[0], comparison.aggregated
-    figures = f"{wording.percent(median.percent)}, against a published "
-    figures += wording.percent(median.published_percent)
+    what = f"median human-normalised score of {len(games)} games"
     if len(games) == 1:
-        return f"The human-normalised score on {games[0].game} is {figures}."
-    return f"The median human-normalised score of {len(games)} games is {figures}."
+        what = f"human-normalised score on {games[0].game}"
+    ours, theirs = wording.percent(median.percent), wording.percent(median.published_percent)
+    return f"The {what} is {ours}, where the published figures give {theirs}."
 
 
 def _likeness(comparison: Comparison) -> str:

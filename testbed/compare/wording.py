@@ -41,7 +41,3 @@ def frame_range(counts: Iterable[int | None]) -> str:
     known = [count for count in counts if count is not None]
     ends = frames(min(known, default=None)), frames(max(known, default=None))
     return " to ".join(dict.fromkeys(ends))
-
-
-def count(how_many: int, noun: str) -> str:
-    return f"{how_many:,} {noun}{'s' * (how_many != 1)}"

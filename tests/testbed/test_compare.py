@@ -199,7 +199,9 @@ def test_dopamine_is_held_against_its_seeds_at_the_same_frames(make_run, group):
     assert (game["frames"], game["published_frames"]) == (2 * M, 2 * M)
     assert (game["published"], game["published_range"]) == (3.06, [2.83, 3.27])
     assert game["verdict"] == "below range"
-    assert found["headline"].startswith("At 2M frames, 1 of 2 runs is inside the range")
+    assert found["headline"].startswith(
+        "At 2M frames, the range of the published seeds holds 1 of our 2 runs."
+    )
     assert conditions(found, "differs") == {}
 
 
@@ -240,6 +242,8 @@ def test_a_seed_cannot_count_twice(make_run, report, table):
         report(save_score(make_run(), 1), save_score(make_run(), 2))
     with pytest.raises(UserError, match=r"line 2 and .*line 3 are both pong with no seed"):
         report(table("game,score", "pong,1", "Pong,2"))
+    with pytest.raises(UserError, match="both pong with seed 7,"):
+        report(table("game,score,seed", "pong,1,7", "pong,2,7.0"))
 
 
 def test_the_aggregates_of_a_file(group, table):
@@ -253,8 +257,9 @@ def test_the_aggregates_of_a_file(group, table):
     assert iqm["percent"] == pytest.approx((100 + 100 + 300 + 1000) / 4)
     # The median is always Breakout's, whose resampled mean is 100% or 300% one time in four each.
     assert median["interval"] == pytest.approx([100, 300])
-    # Nature's table has 132.0%, 1327.2% and 1707.9%, from baselines with more digits.
+    # Nature's scores give 39.6 / 30, 399.5 / 30.1 and 71.7 / 4.2: 132%, 1327.2% and 1707.1%.
     assert median["published_percent"] == pytest.approx(1327.2, abs=0.1)
+    assert iqm["published_percent"] == pytest.approx((132 + 2 * 1327.2 + 1707.1) / 4, abs=0.1)
     assert "published score: berzerk." in " ".join(found["notes"])
     # Student's t for one degree of freedom is 12.706, and the standard error on Pong is 15.
     assert found["games"][-1]["interval"] == pytest.approx([-196.29, 184.89], abs=0.01)

@@ -25,6 +25,7 @@ def read(tmp_path, text, decimal=None):
         'My results,,\n\n,,\ngame, score,\nms_pacman, "2,311.5",\n\npong,-18.9\nqbert,"10,596"\n',
         "sep=;\nnote;score;game\nx;2311.5;ms_pacman\n;-1.89e1;pong\n# checked\n;10'596;qbert\n",
         "env_id,return\nALE/MsPacman-v5,2311.5\nPongNoFrameskip-v4,-18.9\nQbert-v0,10596\n",
+        "rank,game,score\n#1,ms_pacman,2311.5\n#2,pong,-18.9\n#3,qbert,10596\n",
         "game,score\nms_pacman,2311.5\ngame,score\npong,-18.9\nqbert,10596\n",
     ],
 )
