@@ -38,8 +38,9 @@ class Softmax:
 
     def sample(self, parameters: Sequence[np.ndarray], random: np.random.Generator) -> int:
         # Gumbel's trick: the largest logit plus this noise is an exact draw from the softmax.
-        (logits,) = parameters
-        return int((logits + random.gumbel(size=len(logits))).argmax())
+        # In plain Python, since NumPy would give up the GIL twice for these few numbers.
+        noisy = [logit + random.gumbel() for logit in parameters[0].tolist()]
+        return noisy.index(max(noisy))
 
     def likeliest(self, parameters: Sequence[np.ndarray]) -> int:
         return int(parameters[0].argmax())

@@ -3,6 +3,7 @@
 from custom_ops.adam import AdamOptimizer
 from custom_ops.build import BuildError
 from custom_ops.clipping import clipping_scale
+from custom_ops.console import Addresses, Console
 from custom_ops.kernels import instruction_sets, use_kernels
 from custom_ops.layers import Padding, conv2d, dense, lstm
 from custom_ops.plain_rmsprop import PlainRMSPropOptimizer
@@ -12,7 +13,9 @@ from custom_ops.shared_rmsprop import SharedRMSPropOptimizer, copy_variable
 
 __all__ = [
     "AdamOptimizer",
+    "Addresses",
     "BuildError",
+    "Console",
     "Padding",
     "PlainRMSPropOptimizer",
     "RMSPropGravesOptimizer",

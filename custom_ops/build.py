@@ -104,6 +104,7 @@ def build_library(folder: Path) -> Path:
         [*tensorflow, str(SOURCES / "adam_ops.cc")],
         [*arithmetic, str(SOURCES / "dispatch.cc")],
         [*arithmetic, str(SOURCES / "screens.cc")],
+        [*arithmetic, str(SOURCES / "console.cc")],
     ]
     for name, flags in INSTRUCTION_SETS.items():
         commands.append(

@@ -38,6 +38,8 @@ class ScreenShrinker:
 
     Attributes:
         screens: [2, screen height, screen width] uint8, for the caller to write into.
+        shape: the frame's.
+        address: of its description for compiled code, the `Shrink` of cc/screens.h.
     """
 
     def __init__(
@@ -49,7 +51,7 @@ class ScreenShrinker:
         divisor: int,
     ) -> None:
         self._arrays: list[np.ndarray] = []  # They must outlive the pointers to them.
-        self._shape = (len(rows), len(columns))
+        self.shape = (len(rows), len(columns))
         self._shrink = _Shrink(
             self._axis(rows),
             self._axis(columns),
@@ -57,6 +59,7 @@ class ScreenShrinker:
             self._pointer(np.reshape(luminance, 3), np.int32),
             divisor,
         )
+        self.address = ctypes.addressof(self._shrink)
         self._screens = self._pointer(np.zeros((2, rows.shape[1], columns.shape[1])), np.uint8)
         self.screens = self._arrays[-1]
         self._function = kernels.compiled_functions().custom_ops_shrink_screens
@@ -64,7 +67,7 @@ class ScreenShrinker:
         self._function.restype = None
 
     def __call__(self) -> np.ndarray:
-        frame = np.empty(self._shape, np.uint8)
+        frame = np.empty(self.shape, np.uint8)
         self._function(self._shrink, self._screens, frame.ctypes.data)
         return frame
 

@@ -1,26 +1,8 @@
-// From two screens of palette indices to one small grey frame. screens.py calls it through ctypes.
+#include "screens.h"
+
 #include <algorithm>
-#include <cstdint>
 #include <cstring>
 #include <vector>
-
-namespace {
-
-// One axis of a resize: output i is the sum over k of weights[i][k] input[sources[i][k]].
-struct Axis {
-  int64_t inputs, outputs, taps;
-  const int32_t* sources;
-  const double* weights;
-};
-
-struct Shrink {
-  Axis rows, columns;
-  const uint8_t* palette;    // [256, 3]
-  const int32_t* luminance;  // [3]
-  double divisor;
-};
-
-}  // namespace
 
 // All sums are of whole numbers, which doubles hold exactly, so their order does not matter.
 extern "C" void custom_ops_shrink_screens(const Shrink* shrink, const uint8_t* screens,

@@ -25,20 +25,17 @@ class AtariGame:
 
     def step(self, action: Action, random: np.random.Generator) -> Outcome:
         emulator, rule = self._emulator, self._protocol.life_loss
-        # One number at a time, since NumPy gives up the GIL to draw an array.
-        sticks = [
-            random.random() < self._protocol.sticky_probability for _ in range(FRAMES_PER_STEP)
-        ]
-        reward, life_lost, lives = 0, False, emulator.lives()
-        for frame in range(FRAMES_PER_STEP):
-            if not sticks[frame]:
-                self._held_action = emulator.actions[action]
-            reward += emulator.act(self._held_action)
-            life_lost |= rule != "ignore" and emulator.lives() < lives
-            self._look(frames_left=FRAMES_PER_STEP - frame)
-            # Leaving early can leave a screen stale, as in Dopamine. The step is then terminal.
-            if emulator.game_over() or (life_lost and rule != "zoo"):
-                break
+        held, actions = self._held_action, bytearray()
+        for _ in range(FRAMES_PER_STEP):
+            # One number at a time, since NumPy gives up the GIL to draw an array.
+            if random.random() >= self._protocol.sticky_probability:
+                held = emulator.actions[action]
+            actions.append(held)
+        observed, reward, life_lost, frames = self._screens.play(
+            bytes(actions), until_game_over=True, until_life_lost=rule not in ("ignore", "zoo")
+        )
+        self._held_action = actions[frames - 1]
+        life_lost &= rule != "ignore"
 
         if life_lost and rule == "lua" and not emulator.game_over():
             # The authors' code asks for a new game here. Theirs is not over, so the no-op that
@@ -46,8 +43,6 @@ class AtariGame:
             observed = self._wait(1 + self._draw_noops(random))
         elif life_lost and rule == "a3c" and not emulator.game_over():
             observed = self._wait(self._draw_noops(random))
-        else:
-            observed = self._screens.frame()
         game_over = emulator.game_over() or (life_lost and rule == "reset")
         return Outcome(observed, reward, game_over, life_lost)
 
@@ -77,12 +72,4 @@ class AtariGame:
         self._screens.clear()
         if frames < 2:
             self._screens.grab(0)
-        for frame in range(frames):
-            self._emulator.act(NOOP)
-            self._look(frames_left=frames - frame)
-        return self._screens.frame()
-
-    def _look(self, frames_left: int) -> None:
-        """Keeps the screen if it is one of the last two before the agent observes."""
-        if frames_left <= 2:
-            self._screens.grab(2 - frames_left)
+        return self._screens.play(bytes([NOOP]) * frames).frame

@@ -22,6 +22,8 @@ NOOP = 0  # ALE's number for it, in every game.
 _SETTLING_FRAMES = 60
 _BYTES = "RSt6vectorIhSaIhEE"  # std::vector<unsigned char>&, as a symbol spells it.
 _Vector = c_void_p * 3
+_ACT = "_ZN3ale12ALEInterface3actENS_6ActionEf"
+_LIVES, _GAME_OVER = "_ZN3ale12ALEInterface5livesEv", "_ZNK3ale12ALEInterface9game_overEb"
 
 
 class Emulator(abc.ABC):
@@ -51,6 +53,10 @@ class Emulator(abc.ABC):
         """Emulates one frame, and returns its reward."""
         self._played.append(action)
         return self._emulate(action)
+
+    def note_played(self, actions: bytes) -> None:
+        """For frames that were emulated other than through `act`."""
+        self._played += actions
 
     @abc.abstractmethod
     def screen(self, colour: bool) -> np.ndarray:
@@ -104,7 +110,7 @@ class AlePy(Emulator):
         super().__init__(ale_py.ALEInterface(), rom)
         self.actions = [action.value for action in self._ale.getMinimalActionSet()]
         method = functools.partial(_method_without_gil, self._ale)
-        self._act = method("_ZN3ale12ALEInterface3actENS_6ActionEf", c_int, c_int, c_float)
+        self._act = method(_ACT, c_int, c_int, c_float)
         self._fill_rgb = method(f"_ZNK3ale12ALEInterface12getScreenRGBE{_BYTES}", None, c_void_p)
         self._fill_grey = method(
             f"_ZNK3ale12ALEInterface18getScreenGrayscaleE{_BYTES}", None, c_void_p
@@ -118,14 +124,18 @@ class AlePy(Emulator):
             raise _unknown_build()
         # [H, W]: the emulator's own screen, which changes as it plays.
         self.indices = np.ctypeslib.as_array(screen.pixels, shape)
+        # For compiled code: the C++ object, three of its methods, and that screen.
+        functions = [ctypes.cast(_function(name), c_void_p) for name in (_ACT, _LIVES, _GAME_OVER)]
+        self.addresses = [_object(self._ale), *(f.value or 0 for f in functions)]
+        self.addresses.append(self.indices.ctypes.data)
 
-    def palette(self) -> np.ndarray:
-        """[256, 3]: the colour of each value in `indices`, found by having ALE draw them all."""
+    def palette(self, colour: bool = True) -> np.ndarray:
+        """[256, 3]: how each value in `indices` looks, found by having ALE draw them all."""
         shown = self.indices.copy()
-        self.indices.flat[:256] = np.arange(256)
-        colours = self.screen(colour=True).reshape(-1, 3)[:256].copy()
+        self.indices.flat[:256] = np.arange(256).clip(max=254)  # A grey is its colour's next entry.
+        colours = self.screen(colour).reshape(shown.size, -1)[:256]
         self.indices[:] = shown
-        return colours
+        return np.broadcast_to(colours, (256, 3))
 
     def screen(self, colour: bool) -> np.ndarray:
         screen = np.empty(self.indices.shape + (3,) * colour, np.uint8)
@@ -154,14 +164,26 @@ def _method_without_gil(
     exports the C++ ones, and ctypes releases the GIL around a call. This leans on how ale-py is
     built, which is why its version is pinned.
     """
-    method = getattr(ctypes.CDLL(sys.modules["ale_py._ale_py"].__file__), symbol, None)
-    # nanobind keeps the C++ object inside the Python one, at an offset stored behind the header.
+    method = _function(symbol)
+    method.argtypes, method.restype = [c_void_p, *arguments], result
+    return functools.partial(method, _object(ale))
+
+
+def _function(symbol: str) -> Any:
+    function = getattr(ctypes.CDLL(sys.modules["ale_py._ale_py"].__file__), symbol, None)
+    if function is None:
+        raise _unknown_build()
+    return function
+
+
+def _object(ale: ale_py.ALEInterface) -> int:
+    """The address of the C++ object."""
+    # nanobind keeps it inside the Python one, at an offset stored behind the header.
     offset = ctypes.c_int32.from_address(id(ale) + object.__basicsize__).value
     inside = object.__basicsize__ < offset < type(ale).__basicsize__
-    if method is None or type(type(ale)).__module__ != "nanobind" or not inside:
+    if type(type(ale)).__module__ != "nanobind" or not inside:
         raise _unknown_build()
-    method.argtypes, method.restype = [c_void_p, *arguments], result
-    return functools.partial(method, id(ale) + offset)
+    return id(ale) + offset
 
 
 def _unknown_build() -> UserError:

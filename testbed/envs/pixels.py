@@ -40,17 +40,19 @@ def dopamine_frame(screen: np.ndarray, resize: str) -> np.ndarray:
 
 
 def zoo_frame(screen: np.ndarray, resize: str) -> np.ndarray:
-    """DQN Zoo's: the truncated luminance of an [H, W, 3] screen, resized by Pillow.
-
-    Pillow's bilinear filter widens as it shrinks, so that it misses no line.
-    """
+    """DQN Zoo's: the truncated luminance of an [H, W, 3] screen, resized by Pillow."""
     thousandths = cv2.transform(screen.astype(np.float32), np.array([LUMINANCE], np.float32))
-    grey = Image.fromarray((thousandths / sum(LUMINANCE)).astype(np.uint8))
+    return pillow_frame((thousandths / sum(LUMINANCE)).astype(np.uint8), resize)
+
+
+def pillow_frame(grey: np.ndarray, resize: str) -> np.ndarray:
+    """Pillow's bilinear filter widens as it shrinks, so that it misses no line."""
     method = Image.Resampling.BOX if resize == "area" else Image.Resampling.BILINEAR
-    return np.asarray(grey.resize((SIZE, SIZE), method))
+    return np.asarray(Image.fromarray(grey).resize((SIZE, SIZE), method))
 
 
 TO_FRAME = {"nature": nature_frame, "dopamine": dopamine_frame, "zoo": zoo_frame}
+FROM_GREY = {"dopamine": dopamine_frame, "zoo": pillow_frame}
 
 
 @functools.cache

@@ -95,11 +95,12 @@ def test_bilinear_misses_a_line_that_area_sees():
     assert pixels.nature_frame(screen, "bilinear")[1, 0] == 25
 
 
+@pytest.mark.parametrize("kind", ["nature", "dopamine", "zoo"])
 @pytest.mark.parametrize("resize", ["area", "bilinear"])
 @pytest.mark.parametrize("rom", ["pong", "air_raid", "carnival"])  # 210, 250 and 214 rows.
-def test_both_forms_of_screens_agree_and_restore_each_other(rom, resize):
+def test_both_forms_of_screens_agree_and_restore_each_other(rom, resize, kind):
     emulator, random = make_emulator("ale-py", rom), np.random.default_rng(0)
-    protocol = dataclasses.replace(protocols.NATURE, resize=resize)
+    protocol = dataclasses.replace(protocols.NATURE, resize=resize, pixels=kind)
     plain, indexed = PlainScreens(emulator, protocol), IndexedScreens(emulator, protocol)
     for slot, repeats in [(0, 1), (1, 1), (0, 7), (1, 3)]:
         noise = 2 * random.integers(0, 128, emulator.indices.shape)
@@ -108,11 +109,29 @@ def test_both_forms_of_screens_agree_and_restore_each_other(rom, resize):
             if (slot, repeats) == (0, 1):
                 screens.clear()
             screens.grab(slot)
-        np.testing.assert_array_equal(indexed.frame(), plain.frame())
+        np.testing.assert_array_equal(indexed.play(b"").frame, plain.play(b"").frame)
     np.testing.assert_array_equal(indexed.save(), plain.save())
     indexed.clear()
     indexed.restore(plain.save())
-    np.testing.assert_array_equal(indexed.frame(), plain.frame())
+    np.testing.assert_array_equal(indexed.play(b"").frame, plain.play(b"").frame)
+
+
+@pytest.mark.parametrize("rule", ["lua", "a3c", "dopamine", "zoo", "reset", "ignore"])
+def test_both_forms_play_alike_through_lost_lives_and_games(rule):
+    protocol = dataclasses.replace(protocols.NATURE, life_loss=rule, sticky_probability=0.5)
+    histories = []
+    for tuned in (False, True):
+        game = AtariGame(make_emulator("ale-py", "breakout"), protocol, tuned)
+        random, history = np.random.default_rng(0), []
+        game.start(random)
+        while sum(over for _, _, over, _ in history) < 2:
+            frame, *rest, _ = game.step(int(random.integers(4)), random)
+            history.append((frame.tobytes(), *rest))
+            if history[-1][2]:
+                game.start(random)
+        saved = game.save()
+        histories.append((history, saved["emulator"], saved["held_action"]))
+    assert histories[0] == histories[1]
 
 
 def test_zoo_frames_are_the_truncated_luminance_under_a_widened_triangle():

@@ -1,0 +1,82 @@
+// Shares an op's tasks among threads.
+//
+// An op lasts about a millisecond, and waking a thread can take a good part of that. So the caller
+// starts at once and never sleeps, a helper that comes late is not waited for, and the first few
+// helpers stay awake for the next op.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <thread>
+
+#include "tensorflow/core/platform/denormal.h"
+#include "tensorflow/core/platform/threadpool.h"
+
+namespace custom_ops {
+
+class Crew {
+ public:
+  // Runs task(0) to task(count - 1) on up to `threads` threads, the caller's among them.
+  static void Run(int64_t count, const std::function<void(int64_t)>& task, int threads,
+                  tensorflow::thread::ThreadPool& pool) {
+    const int64_t helpers = std::min<int64_t>(count, threads) - 1;
+    if (helpers <= 0) return Job(count, task).Work();
+
+    const auto job = std::make_shared<Job>(count, task);
+    std::atomic_store(&latest_, job);
+    const uint64_t number = ++posted_;
+    for (int64_t helper = awake_; helper < helpers; ++helper) {
+      const bool stays = helper < kMostAwake;
+      awake_ += stays;
+      pool.Schedule([job, stays, number] {
+        job->Work();
+        if (stays) StayAwake(number);
+      });
+    }
+    job->Work();
+    while (job->finished < count) std::this_thread::yield();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr int kMostAwake = 3;
+  // Longer than the emulator's step or the drawing of a batch, which lie between two ops.
+  static constexpr std::chrono::milliseconds kPatience{3};
+
+  struct Job {
+    Job(int64_t count, const std::function<void(int64_t)>& task) : count(count), task(task) {}
+
+    void Work() {
+      // On every thread alike, or a result would depend on which of them took the task.
+      tensorflow::port::ScopedFlushDenormal flush_denormals;
+      for (int64_t index; (index = started++) < count; ++finished) task(index);
+    }
+
+    const int64_t count;
+    const std::function<void(int64_t)>& task;  // Gone once all have finished, and not called then.
+    std::atomic<int64_t> started{0}, finished{0};
+  };
+
+  // Joins each job after the one with this number, until none has come for a while.
+  static void StayAwake(uint64_t seen) {
+    for (auto deadline = Clock::now() + kPatience; Clock::now() < deadline;) {
+      if (posted_ == seen) {
+        std::this_thread::yield();  // Anything else that wants this core gets it.
+        continue;
+      }
+      seen = posted_;
+      std::atomic_load(&latest_)->Work();
+      deadline = Clock::now() + kPatience;
+    }
+    --awake_;
+  }
+
+  static inline std::shared_ptr<Job>& latest_ = *new std::shared_ptr<Job>;  // Outlives helpers.
+  static inline std::atomic<uint64_t> posted_{0};
+  static inline std::atomic<int> awake_{0};
+};
+
+}  // namespace custom_ops
