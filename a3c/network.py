@@ -37,11 +37,13 @@ class Network:
 
     def features(self) -> tf.Tensor:
         """Adds the hidden layers, and returns the last: [T, units]."""
-        config, x = self._config, self.state
-        convolutions = CONVOLUTIONS[config.network] if self.spec.is_image else ()
-        for number, (filters, size, stride) in enumerate(convolutions, start=1):
-            weights, bias = self._parameters(f"conv{number}", [size, size, x.shape[-1], filters])
-            x = custom_ops.conv2d(x, weights, bias, stride=stride, relu=True)
+        config, convolutions, channels = self._config, [], self.spec.history
+        layers = CONVOLUTIONS[config.network] if self.spec.is_image else ()
+        for number, (filters, size, stride) in enumerate(layers, start=1):
+            weights, bias = self._parameters(f"conv{number}", [size, size, channels, filters])
+            convolutions.append(custom_ops.Convolution(weights, bias, stride))
+            channels = filters
+        x = custom_ops.conv_stack(self.state, convolutions)  # Each with a ReLU.
 
         x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
         widths = (

@@ -4,6 +4,7 @@ from custom_ops.adam import AdamOptimizer
 from custom_ops.build import BuildError
 from custom_ops.clipping import clipping_scale
 from custom_ops.console import Addresses, Console
+from custom_ops.convolutions import Convolution, conv_stack
 from custom_ops.kernels import instruction_sets, use_kernels
 from custom_ops.layers import Padding, conv2d, dense, lstm
 from custom_ops.plain_rmsprop import PlainRMSPropOptimizer
@@ -16,6 +17,7 @@ __all__ = [
     "Addresses",
     "BuildError",
     "Console",
+    "Convolution",
     "Padding",
     "PlainRMSPropOptimizer",
     "RMSPropGravesOptimizer",
@@ -23,6 +25,7 @@ __all__ = [
     "SharedRMSPropOptimizer",
     "clipping_scale",
     "conv2d",
+    "conv_stack",
     "copy_variable",
     "dense",
     "instruction_sets",

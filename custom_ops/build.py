@@ -102,6 +102,7 @@ def build_library(folder: Path) -> Path:
         [*tensorflow, str(SOURCES / "layer_ops.cc")],
         [*tensorflow, str(SOURCES / "hogwild_ops.cc")],
         [*tensorflow, str(SOURCES / "adam_ops.cc")],
+        [*tensorflow, str(SOURCES / "table_ops.cc")],
         [*arithmetic, str(SOURCES / "dispatch.cc")],
         [*arithmetic, str(SOURCES / "screens.cc")],
         [*arithmetic, str(SOURCES / "console.cc")],

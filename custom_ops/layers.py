@@ -35,19 +35,20 @@ def conv2d(
         [B, H', W', F] float32.
     """
     images, weights = tf.convert_to_tensor(images), tf.convert_to_tensor(weights)
-    rows, columns = (_zeros_around(images, weights, axis, stride, padding) for axis in (0, 1))
-    if _use_tuned(images):
+    zeros = zeros_around(images.shape, weights, stride, padding)
+    if use_tuned(images):
         return kernels.compiled_ops().tuned_conv2d(
             images,
             weights,
             bias,
             stride=stride,
-            padding=[*rows, *columns],
+            padding=zeros,
             relu=relu,
             instruction_set=kernels.instruction_set(),
         )
     if isinstance(padding, int):
-        output = tf.nn.conv2d(_to_float(images), weights, stride, [[0, 0], rows, columns, [0, 0]])
+        around = [[0, 0], zeros[:2], zeros[2:], [0, 0]]
+        output = tf.nn.conv2d(_to_float(images), weights, stride, around)
     else:
         output = tf.nn.conv2d(_to_float(images), weights, stride, padding)
     output = tf.nn.bias_add(output, bias)
@@ -69,7 +70,7 @@ def dense(
         [B, U] float32.
     """
     inputs = _to_float(tf.convert_to_tensor(inputs))
-    if _use_tuned(inputs):
+    if use_tuned(inputs):
         return kernels.compiled_ops().tuned_dense(
             inputs, weights, bias, relu=relu, instruction_set=kernels.instruction_set()
         )
@@ -96,7 +97,7 @@ def lstm(
         [T, U]: h after each step; and the [2, U] memory after the last.
     """
     inputs, memory = tf.convert_to_tensor(inputs), tf.convert_to_tensor(memory)
-    if _use_tuned(inputs):
+    if use_tuned(inputs):
         chosen = kernels.instruction_set()
         h, c, _, _ = kernels.compiled_ops().tuned_lstm(
             inputs, memory, weights, bias, instruction_set=chosen
@@ -121,7 +122,7 @@ def lstm(
     return h, tf.concat([c[-1:], h[-1:]], axis=0)
 
 
-def _use_tuned(inputs: tf.Tensor) -> bool:
+def use_tuned(inputs: tf.Tensor) -> bool:
     # On a GPU the stock layers are cuDNN's and cuBLAS's, which are tuned already.
     return kernels.tuned() and not kernels.on_gpu(inputs)
 
@@ -130,25 +131,27 @@ def _to_float(inputs: tf.Tensor) -> tf.Tensor:
     return tf.cast(inputs, tf.float32) / 255 if inputs.dtype == tf.uint8 else inputs
 
 
-def _zeros_around(
-    images: tf.Tensor, weights: tf.Tensor, axis: int, stride: int, padding: Padding
+def zeros_around(
+    images: tf.TensorShape, weights: tf.Tensor, stride: int, padding: Padding
 ) -> list[int]:
-    """The padding before and after the images' rows (axis 0) or columns (axis 1)."""
+    """The padding above, below, left and right of images of this shape."""
     if stride < 1:
         raise ValueError(f"stride must be at least 1, not {stride}")
     if padding == "VALID":
-        return [0, 0]
+        return [0] * 4
     if isinstance(padding, int) and padding >= 0:
-        return [padding, padding]
+        return [padding] * 4
     if padding != "SAME":
         raise ValueError(f'padding must be "VALID", "SAME" or a number of pixels, not {padding!r}')
-    size = images.shape.with_rank(4).as_list()[axis + 1]
-    kernel = weights.shape.with_rank(4).as_list()[axis]
-    if size is None or kernel is None:
+    sizes, kernel = images.with_rank(4).as_list()[1:3], weights.shape.with_rank(4).as_list()[:2]
+    if None in sizes + kernel:
         raise ValueError("SAME padding needs the height and width to be known in the graph")
     # Enough for ceil(size / stride) outputs. An odd pixel goes after, as in TensorFlow.
-    total = max(0, (size - 1) // stride * stride + kernel - size)
-    return [total // 2, total - total // 2]
+    totals = [
+        max(0, (size - 1) // stride * stride + k - size)
+        for size, k in zip(sizes, kernel, strict=True)
+    ]
+    return [count for total in totals for count in (total // 2, total - total // 2)]
 
 
 @tf.RegisterGradient("TunedConv2D")

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import tensorflow.compat.v1 as tf
 
-from custom_ops import build, kernels
+from custom_ops import build, kernels, layers
 
 Hyperparameter: TypeAlias = float | tf.Tensor | Callable[[], float | tf.Tensor]
 
@@ -109,9 +109,9 @@ class RMSPropGravesOptimizer(tf.train.Optimizer):
         attrs = {"use_locking": self._use_locking, "instruction_set": kernels.instruction_set()}
         if by_reference:
             return ops.ref_apply_rms_prop_graves(*variables, *scalars, gradient, **attrs).op
-        return ops.apply_rms_prop_graves(
-            *(v.handle for v in variables), *scalars, gradient, **attrs
-        )
+        factors = None if kernels.on_gpu(variable) else layers.factors(gradient)
+        apply = ops.outer_apply_rms_prop_graves if factors else ops.apply_rms_prop_graves
+        return apply(*(v.handle for v in variables), *scalars, *(factors or [gradient]), **attrs)
 
 
 def _stock_update(

@@ -23,19 +23,19 @@ class Agent:
     def __init__(self, config: Config, spec: Spec, graph: tf.Graph | None = None) -> None:
         self.graph = graph or tf.Graph()
         self._config, self._spec = config, spec
+        self.session = graphs.make_session(self.graph)
         with graphs.building(self.graph, config):
             others = len(tf.global_variables())
             self._build()
             self._variables = tf.global_variables()[others:]
             initialize = tf.variables_initializer(self._variables)
-        self.session = graphs.make_session(self.graph)
         self.session.run(initialize)
         if config.initial_target_copy:
             self.copy_to_target()
 
     def _build(self) -> None:
         config, spec = self._config, self._spec
-        self._batch = batch = Batch(
+        batch = Batch(
             state=tf.placeholder(spec.dtype, [None, *spec.state_shape], "state"),
             action=tf.placeholder(tf.int32, [None], "action"),
             reward=tf.placeholder(tf.float32, [None], "reward"),
@@ -44,7 +44,7 @@ class Agent:
         )
 
         with tf.variable_scope("online") as online:
-            self._q = q_network(batch.state, spec.num_actions, config)
+            q = q_network(batch.state, spec.num_actions, config)
         with tf.variable_scope("target") as target:
             next_q = q_network(batch.next_state, spec.num_actions, config)
         self._online = online.trainable_variables()
@@ -56,19 +56,20 @@ class Agent:
             y = loss.double_q_target(batch.reward, batch.discount, next_q, next_online_q)
         else:
             y = loss.q_target(batch.reward, batch.discount, next_q)
-        error = y - loss.value_of(self._q, batch.action)
+        error = y - loss.value_of(q, batch.action)
         losses = loss.huber(error) if config.loss == "huber" else loss.squared(error)
         # The authors' code sums. A mean would shrink the gradients against the optimizer's epsilon.
-        self._loss = (
-            tf.reduce_sum(losses) if config.loss_reduction == "sum" else tf.reduce_mean(losses)
-        )
+        total = tf.reduce_sum(losses) if config.loss_reduction == "sum" else tf.reduce_mean(losses)
 
-        gradients = tf.gradients(self._loss, self._online)
-        self._update = _optimizer(config).apply_gradients(zip(gradients, self._online, strict=True))
+        gradients = tf.gradients(total, self._online)
+        update = _optimizer(config).apply_gradients(zip(gradients, self._online, strict=True))
+
+        self._q = graphs.Call(self.session, [batch.state], [q])
+        self._update = graphs.Call(self.session, batch, [total], [update])
 
     def q_values(self, states: np.ndarray) -> np.ndarray:
         """[B, *state shape] to [B, actions], by the online network."""
-        return np.asarray(self.session.run(self._q, {self._batch.state: states}))
+        return self._q(states)[0]
 
     def act(self, state: np.ndarray, epsilon: float, random: np.random.Generator) -> int:
         """The epsilon-greedy action. Ties are broken at random, as in the authors' code."""
@@ -80,10 +81,7 @@ class Agent:
 
     def update(self, batch: Batch) -> float:
         """Takes one gradient step, and returns the loss before it."""
-        value, _ = self.session.run(
-            [self._loss, self._update], dict(zip(self._batch, batch, strict=True))
-        )
-        return float(value)
+        return float(self._update(*batch)[0])
 
     def copy_to_target(self) -> None:
         self.session.run(self._copy)

@@ -26,13 +26,15 @@ def q_network(state: tf.Tensor, num_actions: int, config: Config) -> tf.Tensor:
     Returns:
         [B, num_actions].
     """
-    x = state
+    convolutions, channels = [], state.shape[-1]
     if state.shape.rank == 4:
         layers = zip(CONVOLUTIONS, PADDINGS[config.padding], strict=True)
         for number, ((filters, size, stride), padding) in enumerate(layers, start=1):
             with tf.variable_scope(f"conv{number}"):
-                weights, bias = _parameters([size, size, _width(x), filters], filters, config)
-                x = custom_ops.conv2d(x, weights, bias, stride=stride, padding=padding, relu=True)
+                weights, bias = _parameters([size, size, channels, filters], filters, config)
+            convolutions.append(custom_ops.Convolution(weights, bias, stride, padding))
+            channels = filters
+    x = custom_ops.conv_stack(state, convolutions)  # Each with a ReLU.
 
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
     for number, units in enumerate(config.hidden_units, start=1):

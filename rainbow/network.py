@@ -45,13 +45,15 @@ def dueling(value: tf.Tensor, advantage: tf.Tensor) -> tf.Tensor:
 
 def _features(state: tf.Tensor, config: Config) -> tf.Tensor:
     """What the streams share: [B, features]."""
-    x = state
+    convolutions, channels = [], state.shape[-1]
     padding: custom_ops.Padding = "SAME" if config.padding == "same" else "VALID"
     layers = CONVOLUTIONS[config.convolutions] if state.shape.rank == 4 else ()
     for number, (filters, size, stride) in enumerate(layers, start=1):
         with tf.variable_scope(f"conv{number}"):
-            weights, bias = _parameters([size, size, x.shape[-1], filters], config)
-            x = custom_ops.conv2d(x, weights, bias, stride=stride, padding=padding, relu=True)
+            weights, bias = _parameters([size, size, channels, filters], config)
+        convolutions.append(custom_ops.Convolution(weights, bias, stride, padding))
+        channels = filters
+    x = custom_ops.conv_stack(state, convolutions)  # Each with a ReLU.
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
 
     if not config.observation_scales:

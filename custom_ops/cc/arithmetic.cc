@@ -2,10 +2,12 @@
 #include "adam.h"
 #include "conv.h"
 #include "dense.h"
+#include "distinct.h"
 #include "kernels.h"
 #include "lstm.h"
 #include "outer.h"
 #include "shared_rmsprop.h"
+#include "table_conv.h"
 
 namespace custom_ops::INSTRUCTION_SET {
 
@@ -20,9 +22,21 @@ void Graves(const GravesUpdate<T>& update, int64_t size, const ForEach& for_each
   });
 }
 
+void GravesByOuter(const GravesUpdate<float>& update, const Outer& outer, const ForEach& for_each) {
+  const Scratch zeros(outer.units, 0.f);
+  ForEachRow(outer, for_each, [&](int64_t, int64_t row, const float* gradient) {
+    GravesUpdate<float> u = update;
+    for (float** array : {&u.weights, &u.mean_square, &u.mean, &u.step}) *array += row * outer.units;
+    u.gradient = gradient ? gradient : zeros;
+#pragma omp simd
+    for (int64_t i = 0; i < outer.units; ++i) ApplyGraves(u, i);
+  });
+}
+
 extern const Kernels kKernels = {
     ConvForward, ConvBackward, DenseForward, DenseBackward, Graves<float>, Graves<double>,
     LstmForward, LstmBackward, OuterWrite, OuterSumOfSquares, RMSPropByArray, RMSPropByOuter,
-    AdamByArray, AdamByOuter};
+    AdamByArray, AdamByOuter, GravesByOuter,
+    DistinctCells, DistinctRowPatches, ToFloats, TableConvForward, TableConvBackward, AddToRows};
 
 }  // namespace custom_ops::INSTRUCTION_SET

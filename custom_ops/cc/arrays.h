@@ -115,6 +115,16 @@ inline void AddRows(int64_t count, int64_t size, const float* rows, float* __res
   }
 }
 
+// table[rows[i]][j] += from[i][j] over i < count, in order.
+inline void AddToRows(const float* from, const int32_t* rows, int64_t count, int64_t size,
+                      float* table) {
+  for (int64_t i = 0; i < count; ++i) AddRows(1, size, from + i * size, table + rows[i] * size);
+}
+
+inline void ToFloats(const uint8_t* pixels, int64_t size, float* __restrict floats) {
+  for (int64_t i = 0; i < size; ++i) floats[i] = pixels[i] * (1.f / 255);
+}
+
 // Adds the gradient ahead of the ReLU, for `size` outputs from `first` on, to `delta`.
 inline void AddBeforeRelu(const Backward& backward, bool relu, int64_t first, int64_t size,
                           float* __restrict delta) {

@@ -16,20 +16,44 @@ namespace custom_ops {
 // Tasks are cut by the shapes alone, so results do not depend on the number of threads.
 using ForEach = std::function<void(int64_t count, const std::function<void(int64_t)>& task)>;
 
-// output = relu(convolution(input, weights) + bias), with the ReLU optional.
-struct Conv {
-  const float* input;     // [batch, height, width, channels], or null where `pixels` is given
-  const uint8_t* pixels;  // the same shape, standing for pixels / 255
-  const float* weights;   // [kernel_height, kernel_width, channels, filters]
+// The places of a kernel as it moves over a batch of padded images.
+struct Windows {
   int64_t batch, height, width, channels;
-  int64_t kernel_height, kernel_width, filters;
+  int64_t kernel_height, kernel_width;
   int64_t stride, pad_top, pad_bottom, pad_left, pad_right;
-  bool relu;
 
   int64_t padded_height() const { return pad_top + height + pad_bottom; }
   int64_t padded_width() const { return pad_left + width + pad_right; }
   int64_t output_height() const { return (padded_height() - kernel_height) / stride + 1; }
   int64_t output_width() const { return (padded_width() - kernel_width) / stride + 1; }
+  int64_t count() const { return batch * output_height() * output_width(); }
+  bool Fit() const {
+    return height > 0 && width > 0 && channels > 0 && kernel_height <= padded_height() &&
+           kernel_width <= padded_width();
+  }
+};
+
+// output = relu(convolution(input, weights) + bias), with the ReLU optional.
+struct Conv : Windows {
+  const float* input;     // [batch, height, width, channels], or null where `pixels` is given
+  const uint8_t* pixels;  // the same shape, standing for pixels / 255
+  const float* weights;   // [kernel_height, kernel_width, channels, filters]
+  int64_t filters;
+  bool relu;
+};
+
+constexpr int32_t kNothing = -1;  // In place of a row's number: padding.
+
+// The same, for distinct patches of distinct rows. A row holds a square cell of an image.
+struct TableConv {
+  const float* input;      // [rows, cell, cell, channels]
+  const int32_t* patches;  // [count, taps_down, taps_across]: numbers of rows
+  const float* weights;    // [taps_down cell, taps_across cell, channels, filters]
+  int64_t rows, count, taps_down, taps_across, cell, channels, filters;
+  bool relu;
+
+  int64_t taps() const { return taps_down * taps_across; }
+  int64_t depth() const { return cell * cell * channels; }
 };
 
 // output = relu(input weights + bias), with the ReLU optional.
@@ -89,7 +113,7 @@ struct Adam {
   float learning_rate, beta1, beta2, epsilon, scale;
 };
 
-// No size may be 0, except a Graves update's and an Outer's batch.
+// No size may be 0, except a Graves update's, an Outer's batch, and the length of a table.
 struct Kernels {
   void (*conv)(const Conv&, const float* bias, float* output, const ForEach&);
   void (*conv_backward)(const Conv&, const Backward&, const ForEach&);
@@ -106,6 +130,16 @@ struct Kernels {
   void (*rmsprop_by_outer)(const SharedRMSProp&, const Outer&, const ForEach&);
   void (*adam_by_array)(const Adam&, const float* gradient, int64_t size, const ForEach&);
   void (*adam_by_outer)(const Adam&, const Outer&, const ForEach&);
+  void (*graves_by_outer)(const GravesUpdate<float>&, const Outer&, const ForEach&);
+
+  // Both return how many windows are distinct. They need room for all.
+  int64_t (*distinct_cells)(const Windows&, const uint8_t* pixels, uint8_t* cells, int32_t* map);
+  int64_t (*distinct_patches)(const Windows&, const int32_t* rows, int32_t* patches, int32_t* map);
+  void (*to_floats)(const uint8_t* pixels, int64_t size, float* floats);
+  void (*table_conv)(const TableConv&, const float* bias, float* output, const ForEach&);
+  void (*table_conv_backward)(const TableConv&, const Backward&, const ForEach&);
+  void (*add_to_rows)(const float* from, const int32_t* rows, int64_t count, int64_t size,
+                      float* table);
 };
 
 // The kernels for an instruction set, or null if this CPU lacks it. "" asks for the widest.

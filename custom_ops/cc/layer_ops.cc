@@ -157,14 +157,13 @@ struct ConvLayer {
     const tf::Tensor &input = context->input(kInput), &weights = context->input(kWeights);
     const bool pixels = input.dtype() == tf::DT_UINT8;
     const auto& padding = window.padding;
-    *conv = {pixels ? nullptr : input.flat<float>().data(),
+    *conv = {{input.dim_size(0), input.dim_size(1), input.dim_size(2), input.dim_size(3),
+              weights.dim_size(0), weights.dim_size(1),
+              window.stride, padding[0], padding[1], padding[2], padding[3]},
+             pixels ? nullptr : input.flat<float>().data(),
              pixels ? input.flat<uint8_t>().data() : nullptr,
-             weights.flat<float>().data(),
-             input.dim_size(0), input.dim_size(1), input.dim_size(2), input.dim_size(3),
-             weights.dim_size(0), weights.dim_size(1), weights.dim_size(3),
-             window.stride, padding[0], padding[1], padding[2], padding[3], relu};
-    if (conv->height == 0 || conv->width == 0 || conv->kernel_height > conv->padded_height() ||
-        conv->kernel_width > conv->padded_width()) {
+             weights.flat<float>().data(), weights.dim_size(3), relu};
+    if (!conv->Fit()) {
       return Invalid("weights ", weights.shape().DebugString(), " do not fit in the padded input ",
                      input.shape().DebugString());
     }

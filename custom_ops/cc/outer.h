@@ -4,6 +4,8 @@
 // it a block at a time, inside the cache, and never send it to memory.
 #pragma once
 
+#include <numeric>
+
 #include "arrays.h"
 #include "dense.h"
 #include "kernels.h"
@@ -43,7 +45,38 @@ void ForEachRow(const Outer& outer, const ForEach& for_each, const Use& use) {
   });
 }
 
+inline float Dot(const float* a, const float* b, int64_t size) {
+  Vector sums[4] = {};
+  int64_t k = 0;
+  for (; k + 4 * kLanes <= size; k += 4 * kLanes) {
+    for (int j = 0; j < 4; ++j) sums[j] += At(a + k + j * kLanes) * At(b + k + j * kLanes);
+  }
+  const Vector lanes = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  float sum = 0;
+  for (int lane = 0; lane < kLanes; ++lane) sum += lanes[lane];
+  for (; k < size; ++k) sum += a[k] * b[k];
+  return sum;
+}
+
+// |X^T D|^2 = sum over i and j of (x_i . x_j) (d_i . d_j), which is less work for a small batch.
+inline float SumOfSquaresByRows(const Outer& outer, const ForEach& for_each) {
+  std::vector<double> sums(outer.batch);
+  for_each(outer.batch, [&](int64_t i) {
+    const auto dot = [i](const float* rows, int64_t j, int64_t size) -> double {
+      return Dot(rows + i * size, rows + j * size, size);
+    };
+    for (int64_t j = i; j < outer.batch; ++j) {
+      sums[i] += (i == j ? 1 : 2) * dot(outer.input, j, outer.inputs) * dot(outer.delta, j, outer.units);
+    }
+  });
+  const double total = std::accumulate(sums.begin(), sums.end(), 0.);
+  return total < 0 ? 0 : total;  // Rounding can go below 0, where the rows cancel.
+}
+
 inline float OuterSumOfSquares(const Outer& outer, const ForEach& for_each) {
+  if (4 * outer.batch <= std::min(outer.inputs, outer.units)) {
+    return SumOfSquaresByRows(outer, for_each);
+  }
   const int64_t tasks = Shares(LayerOf(outer)).count, units = outer.units;
   Scratch sums(tasks * units, 0.f);
   ForEachRow(outer, for_each, [&](int64_t task, int64_t, const float* values) {

@@ -55,9 +55,7 @@ class DistinctPatches {
     uint8_t* pixels = reinterpret_cast<uint8_t*>(+memory);
     Collect(conv.pixels, slices.parts.begin(slice), pixels, words * sizeof(float));
     for (int64_t i = 0; i < count; ++i, pixels += words * sizeof(float)) {
-      float* to = values + slices.patches[i];
-#pragma omp simd
-      for (int64_t k = 0; k < slices.patch; ++k) to[k] = pixels[k] * (1.f / 255);
+      ToFloats(pixels, slices.patch, values + slices.patches[i]);
     }
   }
 

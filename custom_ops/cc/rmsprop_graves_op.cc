@@ -5,14 +5,15 @@
 
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <vector>
 
+#include "outer_inputs.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/resource_mgr.h"
 #include "tensorflow/core/framework/resource_var.h"
 #include "tensorflow/core/framework/shape_inference.h"
 #include "tuned_op.h"
+#include "variables.h"
 
 namespace custom_ops {
 namespace {
@@ -50,21 +51,20 @@ absl::Status GravesShape(InferenceContext* c) {
       .Input("rho: T")                     \
       .Input("momentum: T")                \
       .Input("epsilon: T")                 \
-      .Input("grad: T")                    \
       .Attr("T: {float, double}")          \
       .Attr("use_locking: bool = false")   \
-      .Attr("instruction_set: string = ''") \
-      .SetShapeFn(GravesShape)
+      .Attr("instruction_set: string = ''")
 
-REGISTER_GRAVES_OP("ApplyRMSPropGraves", "resource");
+REGISTER_GRAVES_OP("ApplyRMSPropGraves", "resource").Input("grad: T").SetShapeFn(GravesShape);
 // For the older kind of variable, which graphs get after tf.disable_v2_behavior().
-REGISTER_GRAVES_OP("RefApplyRMSPropGraves", "Ref(T)").Output("out: Ref(T)");
+REGISTER_GRAVES_OP("RefApplyRMSPropGraves", "Ref(T)").Input("grad: T").Output("out: Ref(T)")
+    .SetShapeFn(GravesShape);
+// For a tuned dense layer's gradient, given as its two factors: see outer.h.
+REGISTER_GRAVES_OP("OuterApplyRMSPropGraves", "resource").Input("input: float").Input("delta: float")
+    .SetShapeFn(tf::shape_inference::NoOutputs);
 
 struct Cpu {
-  static absl::Status Copy(tf::OpKernelContext*, const tf::Tensor& from, tf::Tensor& to) {
-    std::memcpy(to.data(), from.data(), from.TotalBytes());
-    return absl::OkStatus();
-  }
+  static absl::Status Unshare(tf::OpKernelContext*, tf::Tensor& value) { return Own(value); }
 
   template <typename T>
   static absl::Status Apply(tf::OpKernelContext* context, const Kernels& kernels,
@@ -84,9 +84,13 @@ struct Gpu {
     return error ? absl::InternalError(absl::StrCat("CUDA: ", error)) : absl::OkStatus();
   }
 
-  static absl::Status Copy(tf::OpKernelContext* context, const tf::Tensor& from, tf::Tensor& to) {
+  static absl::Status Unshare(tf::OpKernelContext* context, tf::Tensor& value) {
+    tf::Tensor copy;
+    TF_RETURN_IF_ERROR(context->allocate_temp(value.dtype(), value.shape(), &copy));
     void* stream = context->eigen_gpu_device().stream();
-    return Checked(CopyOnDevice(stream, to.data(), from.data(), from.TotalBytes()));
+    TF_RETURN_IF_ERROR(Checked(CopyOnDevice(stream, copy.data(), value.data(), value.TotalBytes())));
+    value = copy;
+    return absl::OkStatus();
   }
 
   template <typename T>
@@ -105,11 +109,11 @@ class ApplyRMSPropGravesOp : public TunedOp {
   }
 
   void Compute(tf::OpKernelContext* context) override {
-    const bool by_reference = context->input_is_ref(kVar);
+    const bool by_reference = context->input_is_ref(kVar), first = !started_.exchange(true);
     std::array<tf::core::RefCountPtr<tf::Var>, kVariables> resources;
     std::array<tf::mutex*, kVariables> mutexes;
     for (int input = kVar; input < kVariables; ++input) {
-      if (!by_reference) OP_REQUIRES_OK(context, Own(context, input, resources[input]));
+      if (!by_reference) OP_REQUIRES_OK(context, Take(context, input, first, resources[input]));
       mutexes[input] = by_reference ? context->input_ref_mutex(input) : resources[input]->mu();
     }
 
@@ -129,12 +133,16 @@ class ApplyRMSPropGravesOp : public TunedOp {
     }
 
     const tf::Tensor& gradient = context->input(kGrad);
+    const bool factored = context->num_inputs() > kGrad + 1;
+    Outer outer;
+    tf::TensorShape shape = gradient.shape();
+    if (factored) OP_REQUIRES_OK(context, ReadOuter(context, kGrad, &outer, &shape));
     T* data[kVariables];
     for (int input = kVar; input < kVariables; ++input) {
       const tf::Tensor referenced =
           by_reference ? context->mutable_input(input, /*lock_held=*/true) : tf::Tensor();
       const tf::Tensor& value = by_reference ? referenced : *resources[input]->tensor();
-      OP_REQUIRES_OK(context, CheckVariable(input, value, gradient));
+      OP_REQUIRES_OK(context, CheckVariable(input, value, shape));
       data[input] = static_cast<T*>(value.data());
     }
     for (int input = kLr; input <= kEpsilon; ++input) {
@@ -145,6 +153,9 @@ class ApplyRMSPropGravesOp : public TunedOp {
     const GravesUpdate<T> update{data[kVar], data[kN], data[kG], data[kMom],
                                  gradient.flat<T>().data(),
                                  scalar(kLr), scalar(kRho), scalar(kMomentum), scalar(kEpsilon)};
+    if constexpr (std::is_same_v<T, float>) {
+      if (factored) return kernels_->graves_by_outer(update, outer, SessionThreads(context));
+    }
     OP_REQUIRES_OK(context, Device::Apply(context, *kernels_, update, gradient.NumElements()));
     if (by_reference) context->forward_ref_input_to_ref_output(kVar, 0);
   }
@@ -152,23 +163,20 @@ class ApplyRMSPropGravesOp : public TunedOp {
  private:
   // Finds a resource variable, and gives it a buffer of its own. Reading a variable shares its
   // buffer instead of copying it, and a value that was read before this update must not change.
-  static absl::Status Own(tf::OpKernelContext* context, int input,
-                          tf::core::RefCountPtr<tf::Var>& variable) {
+  // The first update copies it in any case, which on the CPU moves it to huge pages.
+  static absl::Status Take(tf::OpKernelContext* context, int input, bool first,
+                           tf::core::RefCountPtr<tf::Var>& variable) {
     const auto& handles = context->input(input).flat<tf::ResourceHandle>();
     if (handles.size() != 1) return Invalid(kNames[input], " must be one variable");
     if (!tf::LookupResource(context, handles(0), &variable).ok()) return Uninitialized(input);
-    const auto is_shared = [&] {
+    const auto needs_copy = [&] {
       const tf::Tensor& value = *variable->tensor();
-      return value.IsInitialized() && value.NumElements() > 0 && !value.RefCountIsOne();
+      return value.IsInitialized() && value.NumElements() > 0 && (first || !value.RefCountIsOne());
     };
-    if (tf::tf_shared_lock look(*variable->mu()); !is_shared()) return absl::OkStatus();
+    if (tf::tf_shared_lock look(*variable->mu()); !needs_copy()) return absl::OkStatus();
     tf::mutex_lock lock(*variable->mu());
-    tf::Tensor &value = *variable->tensor(), copy;
-    if (value.dtype() != tf::DataTypeToEnum<T>::value) return WrongType(input);
-    TF_RETURN_IF_ERROR(context->allocate_temp(value.dtype(), value.shape(), &copy));
-    TF_RETURN_IF_ERROR(Device::Copy(context, value, copy));
-    value = copy;
-    return absl::OkStatus();
+    if (variable->tensor()->dtype() != tf::DataTypeToEnum<T>::value) return WrongType(input);
+    return Device::Unshare(context, *variable->tensor());
   }
 
   static absl::Status Uninitialized(int input) {
@@ -181,12 +189,12 @@ class ApplyRMSPropGravesOp : public TunedOp {
   }
 
   static absl::Status CheckVariable(int input, const tf::Tensor& value,
-                                    const tf::Tensor& gradient) {
+                                    const tf::TensorShape& shape) {
     if (!value.IsInitialized()) return Uninitialized(input);
-    if (value.dtype() != gradient.dtype()) return WrongType(input);
-    if (value.shape() == gradient.shape()) return absl::OkStatus();
+    if (value.dtype() != tf::DataTypeToEnum<T>::value) return WrongType(input);
+    if (value.shape() == shape) return absl::OkStatus();
     return Invalid(kNames[input], " and grad must have the same shape, not ",
-                   value.shape().DebugString(), " and ", gradient.shape().DebugString());
+                   value.shape().DebugString(), " and ", shape.DebugString());
   }
 
   static absl::Status CheckHyperparameter(int input, const tf::Tensor& tensor) {
@@ -200,6 +208,7 @@ class ApplyRMSPropGravesOp : public TunedOp {
   }
 
   bool use_locking_;
+  std::atomic<bool> started_{false};
 };
 
 #define REGISTER_CPU(name, T)                                                        \
@@ -209,6 +218,7 @@ REGISTER_CPU("ApplyRMSPropGraves", float);
 REGISTER_CPU("ApplyRMSPropGraves", double);
 REGISTER_CPU("RefApplyRMSPropGraves", float);
 REGISTER_CPU("RefApplyRMSPropGraves", double);
+REGISTER_CPU("OuterApplyRMSPropGraves", float);
 
 #ifdef WITH_CUDA
 // The scalars, and a resource's handle, are read on the host.

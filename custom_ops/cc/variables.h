@@ -1,10 +1,10 @@
-// What the ops that write float32 resource variables in place have in common.
+// What the ops that write resource variables in place have in common.
 #pragma once
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "tensorflow/core/framework/resource_mgr.h"
 #include "tensorflow/core/framework/resource_var.h"
@@ -54,7 +54,7 @@ inline absl::Status Own(tf::Tensor& value) {
   static HugePages& allocator = *new HugePages;  // It outlives every tensor.
   tf::Tensor own(&allocator, value.dtype(), value.shape());
   if (!own.IsInitialized()) return absl::ResourceExhaustedError("no memory to copy a variable");
-  std::copy_n(value.flat<float>().data(), value.NumElements(), own.flat<float>().data());
+  std::memcpy(own.data(), value.data(), value.TotalBytes());
   value = own;
   return absl::OkStatus();
 }
