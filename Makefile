@@ -13,7 +13,7 @@ test: setup
 	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
 
 test-slow: setup
-	$(BIN)/pip install --quiet --no-build-isolation --editable '.[mujoco]'
+	$(BIN)/pip install --quiet --no-build-isolation --editable '.[mujoco,ray]'
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 lint: .venv/.installed

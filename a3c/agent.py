@@ -4,6 +4,7 @@ import threading
 from typing import Self
 
 import numpy as np
+import scipy.special
 import tensorflow.compat.v1 as tf
 
 from a3c.actor_critic import ActorCritic, softmax_heads
@@ -16,6 +17,7 @@ from a3c.variants.q_learning import QLearning, TargetNetwork
 from custom_ops import SharedRMSPropOptimizer
 from testbed import graphs
 from testbed.envs.game import Action, Spec
+from testbed.thoughts import Thoughts
 
 
 class Agent:
@@ -88,6 +90,16 @@ class Agent:
         if random.random() < epsilon:
             return int(random.integers(self._spec.num_actions))
         return self._global.exploit(prediction, random)
+
+    def thoughts(self, state: np.ndarray) -> Thoughts:
+        """What `act` would go by next. An LSTM does not advance."""
+        blank = self._global.network.blank_memory()
+        prediction, _ = self._player(state, getattr(self._evaluating, "memory", blank))
+        if self._target:
+            return Thoughts(q=prediction[0])
+        if self._spec.continuous:
+            return Thoughts(value=float(prediction[0]), mean_action=prediction[1])
+        return Thoughts(value=float(prediction[0]), policy=scipy.special.softmax(prediction[1]))
 
     def diagnostics(self) -> dict[str, float]:
         return {}

@@ -1,6 +1,8 @@
 """Adam (Kingma and Ba 2015, arXiv:1412.6980), with either of its two epsilons."""
 
+import numbers
 from collections.abc import Iterable
+from typing import Any
 
 import tensorflow.compat.v1 as tf
 
@@ -24,6 +26,11 @@ class AdamOptimizer(tf.train.AdamOptimizer):
             as much at the first update, and 1.26 times at the thousandth.
     """
 
+    _lr_t: tf.Tensor
+    _beta1_t: tf.Tensor
+    _beta2_t: tf.Tensor
+    _epsilon_t: tf.Tensor
+
     def __init__(
         self,
         learning_rate: float | tf.Tensor = 0.001,
@@ -33,7 +40,9 @@ class AdamOptimizer(tf.train.AdamOptimizer):
         *,
         tensorflow_epsilon: bool = False,
     ) -> None:
-        super().__init__(learning_rate, beta1, beta2, epsilon)
+        # Python's floats, unlike integers and NumPy's, become float32 tensors.
+        rule = (learning_rate, beta1, beta2, epsilon)
+        super().__init__(*(float(x) if isinstance(x, numbers.Real) else x for x in rule))
         self._tensorflow_epsilon = tensorflow_epsilon
 
     def apply_gradients(
@@ -45,11 +54,15 @@ class AdamOptimizer(tf.train.AdamOptimizer):
         scale: float | tf.Tensor = 1.0,
     ) -> tf.Operation:
         """As in any optimizer, with each gradient times `scale`: see `clipping_scale`."""
-        self._scale = scale
+        self._scale: Any = scale
         return super().apply_gradients(grads_and_vars, global_step, name)
 
     def _prepare(self) -> None:
         super()._prepare()
+        rule = (self._lr_t, self._beta1_t, self._beta2_t, self._epsilon_t, self._scale)
+        self._lr_t, self._beta1_t, self._beta2_t, self._epsilon_t, self._scale = (
+            tf.cast(x, tf.float32) for x in rule
+        )
         beta1_power, beta2_power = self._get_beta_accumulators()
         root = tf.sqrt(1 - beta2_power)
         self._corrected_rate = self._lr_t * root / (1 - beta1_power)

@@ -184,5 +184,7 @@ def factors(gradient: tf.Tensor) -> list[tf.Tensor] | None:
 
     They are far smaller than it. If all its consumers take them instead, it is never written out.
     """
-    is_product = tf.is_symbolic_tensor(gradient) and gradient.op.type == "TunedOuter"
-    return list(gradient.op.inputs) if is_product else None
+    if not tf.is_symbolic_tensor(gradient) or gradient.op.type != "TunedOuter":
+        return None
+    gradient.graph.prevent_feeding(gradient)  # A value that was fed would be passed over.
+    return list(gradient.op.inputs)

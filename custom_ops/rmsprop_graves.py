@@ -28,11 +28,13 @@ class RMSPropGravesOptimizer(tf.train.Optimizer):
         decay: of both running means.
         momentum: the share of the previous step that is added to this one.
         epsilon: added inside the root.
-        use_locking: whether concurrent updates of a variable take turns. In the stock form only
-            each assignment is atomic.
+        use_locking: whether concurrent updates of a reference variable take turns; a resource
+            variable's always do. In the stock form only each assignment is atomic.
         name: of the ops and slots that the optimizer creates.
         initial_mean_square: n's first value (slot "n_value").
         initial_mean: m's first value (slot "g_value").
+        use_factors: take a tuned dense layer's gradient as its two factors, which is faster. That
+            gradient can then not be fed.
     """
 
     def __init__(
@@ -46,10 +48,12 @@ class RMSPropGravesOptimizer(tf.train.Optimizer):
         *,
         initial_mean_square: float = 0.0,
         initial_mean: float = 0.0,
+        use_factors: bool = False,
     ) -> None:
         super().__init__(use_locking, name)
         self._hyperparameters = (learning_rate, decay, momentum, epsilon)
         self._initial_values = (initial_mean_square, initial_mean, 0.0)
+        self._use_factors = use_factors
 
     def _create_slots(self, var_list: list[tf.Variable]) -> None:
         for variable in var_list:
@@ -109,7 +113,8 @@ class RMSPropGravesOptimizer(tf.train.Optimizer):
         attrs = {"use_locking": self._use_locking, "instruction_set": kernels.instruction_set()}
         if by_reference:
             return ops.ref_apply_rms_prop_graves(*variables, *scalars, gradient, **attrs).op
-        factors = None if kernels.on_gpu(variable) else layers.factors(gradient)
+        use_factors = self._use_factors and not kernels.on_gpu(variable)
+        factors = layers.factors(gradient) if use_factors else None
         apply = ops.outer_apply_rms_prop_graves if factors else ops.apply_rms_prop_graves
         return apply(*(v.handle for v in variables), *scalars, *(factors or [gradient]), **attrs)
 

@@ -13,6 +13,7 @@ from dqn_nature.network import q_network
 from testbed import evaluation, graphs
 from testbed.envs.game import Spec
 from testbed.replay.memory import Batch
+from testbed.thoughts import Thoughts
 
 
 class Agent:
@@ -79,6 +80,9 @@ class Agent:
         best = np.flatnonzero(~(q < q.max()))  # Never empty, even if the values are NaN.
         return int(best[random.integers(len(best))])
 
+    def thoughts(self, state: np.ndarray) -> Thoughts:
+        return Thoughts(q=self.q_values(state[None])[0])
+
     def update(self, batch: Batch) -> float:
         """Takes one gradient step, and returns the loss before it."""
         return float(self._update(*batch)[0])
@@ -120,5 +124,8 @@ def _optimizer(config: Config) -> tf.train.Optimizer:
     if config.optimizer == "rmsprop":
         return PlainRMSPropOptimizer(*rule, initial_mean_square=config.initial_mean_square)
     return RMSPropGravesOptimizer(
-        *rule, initial_mean_square=config.initial_mean_square, initial_mean=config.initial_mean
+        *rule,
+        initial_mean_square=config.initial_mean_square,
+        initial_mean=config.initial_mean,
+        use_factors=True,
     )

@@ -23,6 +23,7 @@ def train(config: Config) -> Path:
     # Imported here, so that --help and a mistyped flag need not wait for the libraries.
     from testbed.envs.environment import Environment
     from testbed.randomness import Stream
+    from testbed.replay import footprint
     from testbed.replay.memory import ReplayMemory
     from testbed.runs.run import Run
 
@@ -32,6 +33,7 @@ def train(config: Config) -> Path:
         from dqn_nature.agent import Agent
 
         spec = environment.spec
+        footprint.check_fits(config, spec, config.replay_capacity)
         replay = ReplayMemory(config.replay_capacity, spec, config.gamma)
         acting, sampling = Stream(config.seed, "acting"), Stream(config.seed, "sampling")
         padding_per_episode = spec.history - 1 if config.warmup_counts_padding else 0

@@ -15,6 +15,7 @@ from rainbow.noise import Noise
 from testbed import graphs
 from testbed.envs.game import Spec
 from testbed.replay.memory import Batch
+from testbed.thoughts import Thoughts
 
 
 class Agent:
@@ -66,9 +67,8 @@ class Agent:
         )
         drawn_priorities = tf.placeholder(tf.float64, [None], "priorities")
         beta = tf.placeholder(tf.float64, [], "beta")
-        support = tf.constant(
-            np.linspace(config.lowest_atom, config.v_max, config.atoms), tf.float32
-        )
+        self._support = np.linspace(config.lowest_atom, config.v_max, config.atoms)
+        support = tf.constant(self._support, tf.float32)
 
         def q_values(outputs: tf.Tensor) -> tf.Tensor:
             if config.distributional:
@@ -103,7 +103,9 @@ class Agent:
         update = self._minimize(total)
 
         noises = [e for each in self._noises for e in each.placeholders]
-        self._q = graphs.Call(self.session, [batch.state, *noise.placeholders], [q_values(outputs)])
+        acting = [batch.state, *noise.placeholders]
+        self._q = graphs.Call(self.session, acting, [q_values(outputs)])
+        self._distributions = graphs.Call(self.session, acting, [tf.nn.softmax(outputs)])
         self._update = graphs.Call(
             self.session, [*batch, drawn_priorities, beta, *noises], [total, priorities], [update]
         )
@@ -141,6 +143,14 @@ class Agent:
         if random.random() < epsilon:
             return int(random.integers(self._spec.num_actions))
         return int(self.q_values(state[None], random if with_noise else None).argmax())
+
+    def thoughts(self, state: np.ndarray) -> Thoughts:
+        """Without noise."""
+        q = self.q_values(state[None])[0]
+        if not self._config.distributional:
+            return Thoughts(q)
+        distributions = self._distributions(state[None], *self._noises[0].silence())[0]
+        return Thoughts(q, self._support, distributions[0])
 
     def update(
         self, batch: Batch, priorities: np.ndarray, beta: float, random: np.random.Generator

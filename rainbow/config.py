@@ -223,14 +223,14 @@ CONTROL = Config(
     checkpoint_every_frames=20_000,
     hidden_units=(64, 64),
     v_max=100.0,  # Rewards of ±1, discounted by 0.99.
-    atoms=101,
+    n_steps=8,
     noise_scale=0.5,
     eval_noise=False,
-    learning_rate=1e-3,
+    learning_rate=3e-3,
     replay_capacity=50_000,
     batch_size=64,
     warmup_steps=1_000,
-    target_update_steps=200,
+    target_update_steps=100,
 )
 
 PRESETS = {

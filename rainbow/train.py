@@ -20,6 +20,7 @@ def train(config: Config, run: "Run | None" = None) -> Path:
     from rainbow.learning import exploration, learn, make_replay
     from testbed.envs.environment import Environment
     from testbed.randomness import Stream
+    from testbed.replay import footprint
     from testbed.runs.run import Run
 
     config = config.resolved()
@@ -27,6 +28,7 @@ def train(config: Config, run: "Run | None" = None) -> Path:
     with Environment.for_training(config) as environment, run:
         from rainbow.agent import Agent
 
+        footprint.check_fits(config, environment.spec, config.replay_capacity)
         replay = make_replay(config, environment.spec)
         acting, learning = Stream(config.seed, "acting"), Stream(config.seed, "learning")
 

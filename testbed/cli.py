@@ -25,6 +25,8 @@ def command() -> Iterator[None]:
         yield
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory. Lower --replay-capacity, --batch-size or --hidden-units.")
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -36,20 +38,25 @@ def main(
 ) -> None:
     """Trains the preset that the arguments name, or the first, with their flags laid over it."""
     with command():
-        named, env = _preset_and_env(presets, arguments)
-        preset = named or next(iter(presets))
-        if env is not None:
-            # Answer --help and wrong flags first. Values can be judged once the preset is known.
-            with contextlib.suppress(UserError):
-                _parse(presets, preset, arguments)
-            suitable = _preset_for(env, presets)
-            preset = named or suitable
-        config, dry_run = _parse(presets, preset, arguments)
+        config, dry_run = parse(presets, arguments)
         config = config.resolved()
         if dry_run:
             print(json.dumps(dataclasses.asdict(config), indent=2))
         else:
             train(config)
+
+
+def parse(presets: Mapping[str, Config], arguments: Sequence[str] | None) -> tuple[Config, bool]:
+    """The config that the arguments ask for, and whether they include --dry-run."""
+    named, env = _preset_and_env(presets, arguments)
+    preset = named or next(iter(presets))
+    if env is not None:
+        # Answer --help and wrong flags first. Values can be judged once the preset is known.
+        with contextlib.suppress(UserError):
+            _parse(presets, preset, arguments)
+        suitable = _preset_for(env, presets)
+        preset = named or suitable
+    return _parse(presets, preset, arguments)
 
 
 def _preset_and_env(

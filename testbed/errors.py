@@ -1,4 +1,4 @@
-"""The one exception that a command reports without a traceback."""
+"""The exceptions that a command reports without a traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class UserError(Exception):
     """Something that the user can put right. The message names the cause and the way out."""
+
+
+class NotFinite(UserError):
+    """A NaN or an infinity. The message says where; a run adds the step and the way out."""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -11,10 +11,12 @@ import numpy as np
 
 from testbed import threads
 from testbed.config import RunConfig
-from testbed.envs.environment import Environment, GameResult
+from testbed.envs.environment import Environment, GameMaker, GameResult, make_game
 from testbed.envs.game import Action
 from testbed.protocols import Protocol
 from testbed.randomness import Stream
+
+REPORTED = "reported score"  # The purpose of the games that `evaluate` and `watch` play.
 
 
 class Policy(typing.Protocol):
@@ -71,8 +73,8 @@ def play(
 ) -> list[GameResult]:
     """The games that the policy finished. Each `purpose` has its own random draws."""
     results: list[GameResult] = []
-    with _environment(config, trial, purpose) as environment:
-        for _ in _steps(policy, environment, config, trial, purpose, results):
+    with open_environment(config, trial, purpose) as environment:
+        for _ in play_steps(policy, environment, config, trial, purpose, results):
             on_step()
     return results
 
@@ -93,18 +95,20 @@ def play_side_by_side(
         for number in range(count):
             share = dataclasses.replace(trial, episodes=len(range(number, trial.episodes, count)))
             name = f"{purpose} thread {number}"
-            environment = stack.enter_context(_environment(config, trial, name))
-            jobs.append(_steps(policy, environment, config, share, name, results[number]))
+            environment = stack.enter_context(open_environment(config, trial, name))
+            jobs.append(play_steps(policy, environment, config, share, name, results[number]))
         threads.side_by_side(jobs, meanwhile)
     return [result for share_results in results for result in share_results]
 
 
-def _environment(config: RunConfig, trial: Trial, purpose: str) -> Environment:
+def open_environment(
+    config: RunConfig, trial: Trial, purpose: str, make: GameMaker = make_game
+) -> Environment:
     chance = Stream(config.seed, purpose, "environment")
-    return Environment.for_evaluation(config, trial.max_episode_steps, chance)
+    return Environment.for_evaluation(config, trial.max_episode_steps, chance, make)
 
 
-def _steps(
+def play_steps(
     policy: Policy,
     environment: Environment,
     config: RunConfig,

@@ -41,7 +41,8 @@ def make_session(graph: tf.Graph, threads_per_op: int = 0) -> tf.Session:
 class Call:
     """`session.run` for fixed feeds and fetches, without its Python work, which holds the GIL.
 
-    Calling it with a value for each feed runs `ops`, and returns the value of each fetch.
+    Calling it with a value for each feed runs `ops`, and returns the value of each fetch. Unlike
+    `run`, it checks no feed's shape, and a fetched variable is not a copy.
     """
 
     def __init__(
@@ -98,11 +99,11 @@ def write_variables(
     feed = {}
     for variable in variables:
         value = values.get(variable.op.name)
-        if value is None or variable.shape != value.shape:
+        if not isinstance(value, np.ndarray | np.generic) or variable.shape != value.shape:
             raise UserError(
                 f"The stored weights have no {variable.op.name} of shape {variable.shape}: "
                 "they belong to another game or network."
             )
-        # An initializer is an assignment, so feeding it needs no new op.
-        feed[variable.initializer.inputs[1]] = value
+        # An initializer is an assignment, so feeding it needs no new op. It may keep the array.
+        feed[variable.initializer.inputs[1]] = np.array(value)
     session.run([variable.initializer for variable in variables], feed)

@@ -33,8 +33,8 @@ class Protocol:
     life_loss: Literal["lua", "a3c", "dopamine", "zoo", "reset", "ignore"] = "lua"
     """(Atari) A lost life in training. It is terminal unless ignored, and then: lua plays more
     no-ops and clears the history (the Nature authors' code); a3c does so with one no-op fewer;
-    dopamine only clears the history; zoo keeps it (DQN Zoo); reset starts a new game (the Nature
-    paper, read literally)."""
+    dopamine only clears the history, in evaluations too; zoo keeps it (DQN Zoo); reset starts a new
+    game (the Nature paper, read literally)."""
     pixels: Literal["nature", "dopamine", "zoo"] = "nature"
     """(Atari) nature takes the maximum of two frames in RGB and truncates the resized luminance;
     dopamine takes it in the emulator's grey and rounds; zoo truncates Nature's luminance before

@@ -39,6 +39,10 @@ def python(*arguments, **options):
     return process.returncode, output, errors
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def rows(path):
     with open(path, newline="") as file:
         return list(csv.DictReader(file))

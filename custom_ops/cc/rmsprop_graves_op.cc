@@ -110,25 +110,25 @@ class ApplyRMSPropGravesOp : public TunedOp {
 
   void Compute(tf::OpKernelContext* context) override {
     const bool by_reference = context->input_is_ref(kVar), first = !started_.exchange(true);
-    std::array<tf::core::RefCountPtr<tf::Var>, kVariables> resources;
+    std::array<Variable, kVariables> resources;
     std::array<tf::mutex*, kVariables> mutexes;
     for (int input = kVar; input < kVariables; ++input) {
-      if (!by_reference) OP_REQUIRES_OK(context, Take(context, input, first, resources[input]));
+      if (!by_reference) OP_REQUIRES_OK(context, LookUp(context, input, resources[input]));
       mutexes[input] = by_reference ? context->input_ref_mutex(input) : resources[input]->mu();
     }
 
-    // With use_locking, updates take turns. Without, they may interleave, and the shared locks only
-    // keep an assignment from freeing a buffer under us. One order for all rules out a deadlock.
+    // As in TensorFlow's optimizers, updates of a resource variable always take turns, and those of
+    // the older kind only with use_locking. One order for all rules out a deadlock.
     std::sort(mutexes.begin(), mutexes.end());
     OP_REQUIRES(context, std::adjacent_find(mutexes.begin(), mutexes.end()) == mutexes.end(),
                 Invalid("var, n, g and mom must be four different variables"));
     std::vector<tf::mutex_lock> exclusive;
     std::vector<tf::tf_shared_lock> shared;
     for (tf::mutex* mutex : mutexes) {
-      if (use_locking_) {
+      if (use_locking_ || !by_reference) {
         exclusive.emplace_back(*mutex);
       } else {
-        shared.emplace_back(*mutex);
+        shared.emplace_back(*mutex);  // Keeps an assignment from freeing the buffer.
       }
     }
 
@@ -139,10 +139,15 @@ class ApplyRMSPropGravesOp : public TunedOp {
     if (factored) OP_REQUIRES_OK(context, ReadOuter(context, kGrad, &outer, &shape));
     T* data[kVariables];
     for (int input = kVar; input < kVariables; ++input) {
-      const tf::Tensor referenced =
+      tf::Tensor referenced =
           by_reference ? context->mutable_input(input, /*lock_held=*/true) : tf::Tensor();
-      const tf::Tensor& value = by_reference ? referenced : *resources[input]->tensor();
+      tf::Tensor& value = by_reference ? referenced : *resources[input]->tensor();
       OP_REQUIRES_OK(context, CheckVariable(input, value, shape));
+      // Reading a resource variable shares its buffer, and a value that was read must not change.
+      // The first update copies it in any case, which on the CPU moves it to huge pages.
+      if (!by_reference && value.NumElements() > 0 && (first || !value.RefCountIsOne())) {
+        OP_REQUIRES_OK(context, Device::Unshare(context, value));
+      }
       data[input] = static_cast<T*>(value.data());
     }
     for (int input = kLr; input <= kEpsilon; ++input) {
@@ -161,22 +166,11 @@ class ApplyRMSPropGravesOp : public TunedOp {
   }
 
  private:
-  // Finds a resource variable, and gives it a buffer of its own. Reading a variable shares its
-  // buffer instead of copying it, and a value that was read before this update must not change.
-  // The first update copies it in any case, which on the CPU moves it to huge pages.
-  static absl::Status Take(tf::OpKernelContext* context, int input, bool first,
-                           tf::core::RefCountPtr<tf::Var>& variable) {
+  static absl::Status LookUp(tf::OpKernelContext* context, int input, Variable& variable) {
     const auto& handles = context->input(input).flat<tf::ResourceHandle>();
     if (handles.size() != 1) return Invalid(kNames[input], " must be one variable");
     if (!tf::LookupResource(context, handles(0), &variable).ok()) return Uninitialized(input);
-    const auto needs_copy = [&] {
-      const tf::Tensor& value = *variable->tensor();
-      return value.IsInitialized() && value.NumElements() > 0 && (first || !value.RefCountIsOne());
-    };
-    if (tf::tf_shared_lock look(*variable->mu()); !needs_copy()) return absl::OkStatus();
-    tf::mutex_lock lock(*variable->mu());
-    if (variable->tensor()->dtype() != tf::DataTypeToEnum<T>::value) return WrongType(input);
-    return Device::Unshare(context, *variable->tensor());
+    return absl::OkStatus();
   }
 
   static absl::Status Uninitialized(int input) {
@@ -184,14 +178,12 @@ class ApplyRMSPropGravesOp : public TunedOp {
         kNames[input], " is uninitialized: run the variables' initializer after minimize()"));
   }
 
-  static absl::Status WrongType(int input) {
-    return Invalid(kNames[input], " and grad must have the same type");
-  }
-
   static absl::Status CheckVariable(int input, const tf::Tensor& value,
                                     const tf::TensorShape& shape) {
     if (!value.IsInitialized()) return Uninitialized(input);
-    if (value.dtype() != tf::DataTypeToEnum<T>::value) return WrongType(input);
+    if (value.dtype() != tf::DataTypeToEnum<T>::value) {
+      return Invalid(kNames[input], " and grad must have the same type");
+    }
     if (value.shape() == shape) return absl::OkStatus();
     return Invalid(kNames[input], " and grad must have the same shape, not ",
                    value.shape().DebugString(), " and ", shape.DebugString());

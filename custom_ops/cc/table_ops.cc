@@ -65,11 +65,14 @@ class DistinctOp : public TunedOp {
     OP_REQUIRES(context, windows.Fit(),
                 Invalid("the weights do not fit in the padded input ", input.shape().DebugString()));
 
-    tf::TensorShape map_shape, room;
+    tf::TensorShape map_shape, patch, room;
     OP_REQUIRES_OK(context, tf::TensorShape::BuildTensorShape(
         {windows.batch, windows.output_height(), windows.output_width()}, &map_shape));
     OP_REQUIRES(context, windows.count() <= std::numeric_limits<int32_t>::max() / 2,
                 Invalid("the batch is too large"));
+    // A patch is checked alone, since an empty batch would hide its overflow.
+    OP_REQUIRES_OK(context, tf::TensorShape::BuildTensorShape(
+        {kernel_[0], kernel_[1], windows.channels}, &patch));
     OP_REQUIRES_OK(context, tf::TensorShape::BuildTensorShape(
         {windows.count(), kernel_[0], kernel_[1] * windows.channels}, &room));
     tf::Tensor distinct, *map;
@@ -80,7 +83,7 @@ class DistinctOp : public TunedOp {
 
     if constexpr (kPixels) {
       const int64_t count = kernels_->distinct_cells(windows, values, found, map->flat<int32_t>().data());
-      const int64_t depth = room.dim_size(1) * room.dim_size(2);
+      const int64_t depth = patch.num_elements();
       tf::Tensor* table;
       OP_REQUIRES_OK(context, context->allocate_output(0, {count, depth}, &table));
       kernels_->to_floats(found, count * depth, table->flat<float>().data());

@@ -108,9 +108,6 @@ class RainbowAgent:
             )
         if use_staging:
             warnings.warn("use_staging has no effect, as in Dopamine today.", stacklevel=2)
-        if "gpu" in tf_device.lower() and not tf.config.get_visible_devices("GPU"):
-            warnings.warn(f"There is no {tf_device}, so the agent runs on the CPU.", stacklevel=2)
-            tf_device = "/cpu:*"
 
         self.num_actions, self.observation_shape = int(num_actions), observation_shape
         self.observation_dtype, self.stack_size = observation_dtype, stack_size
@@ -127,6 +124,9 @@ class RainbowAgent:
                 tf.Graph() if tf.executing_eagerly() else tf.get_default_graph()
             )
         self.sess = self._sess = sess
+        if not _exists(tf_device, sess):
+            warnings.warn(f"There is no {tf_device}, so the agent runs on the CPU.", stacklevel=2)
+            tf_device = "/cpu:*"
         dtype = tf.as_dtype(observation_dtype).as_numpy_dtype
         spec = _Spec(self.num_actions, observation_shape, False, stack_size, dtype)
 
@@ -149,18 +149,16 @@ class RainbowAgent:
                     seed=graph_seed(),
                     kernels=kernels,
                     prioritized=replay_scheme == "prioritized",
-                    atoms=num_atoms,
+                    atoms=int(num_atoms),
                     v_min=None if vmin is None else float(vmin),
                     v_max=float(vmax),
-                    gamma=gamma,
-                    n_steps=update_horizon,
-                    warmup_steps=min_replay_history,
-                    update_every_steps=update_period,
-                    target_update_steps=target_update_period,
+                    gamma=float(gamma),
+                    n_steps=int(update_horizon),
+                    **self._periods(),
                     learning_rate=0.00025,
                     optimizer_epsilon=0.0003125,
-                    replay_capacity=replay_capacity,
-                    batch_size=batch_size,
+                    replay_capacity=int(replay_capacity),
+                    batch_size=int(batch_size),
                 )
             except UserError as error:
                 raise ValueError(str(error)) from error
@@ -230,6 +228,14 @@ class RainbowAgent:
         self._continues_replay = False
         return True
 
+    def _periods(self) -> dict[str, Any]:
+        """As in Dopamine, a caller may change these at any time."""
+        return {
+            "warmup_steps": int(self.min_replay_history),
+            "update_every_steps": int(self.update_period),
+            "target_update_steps": int(self.target_update_period),
+        }
+
     def _layout(self) -> str:
         """What a stored replay depends on."""
         config = self._config
@@ -255,7 +261,9 @@ class RainbowAgent:
     def _train_and_choose(self) -> int:
         epsilon = self.epsilon_eval
         if not self.eval_mode:
-            step = self.training_steps
+            step, periods = self.training_steps, self._periods()
+            if any(getattr(self._config, name) != x for name, x in periods.items()):
+                self._config = dataclasses.replace(self._config, **periods)
             loss = learn(self._agent, self._replay, step, self._random, self._config)
             if (
                 self.summary_writer
@@ -273,6 +281,12 @@ class RainbowAgent:
             )
         self.action = self._agent.explore(self.state[0], epsilon, self._random)
         return self.action
+
+
+def _exists(device: str, session: tf.Session) -> bool:
+    wanted = tf.DeviceSpec.from_string(device)
+    present = (tf.DeviceSpec.from_string(found.name) for found in session.list_devices())
+    return any(spec.make_merged_spec(wanted) == spec for spec in present)
 
 
 def _checkpoint(folder: str | Path, iteration: int) -> Path:

@@ -116,6 +116,7 @@ def translate(bindings: dict[str, Binding], **flags: Any) -> tuple[Config, Itera
         "frames": iterations.count * frames,
         "eval_every_frames": frames if eval_steps and schedule != "continuous_train" else 0,
         "eval_steps": eval_steps or protocols.DOPAMINE.eval_steps,
+        "report_max_episode_steps": settings["max_episode_steps"] or 1,  # 0 is refused below.
     }
 
     for key in bindings.keys() - given.asked:

@@ -3,7 +3,6 @@
 import csv
 import dataclasses
 import json
-import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -64,13 +63,13 @@ def read(path: Path) -> StoredRun:
     games = _read(folder.episodes_file, MAX_EPISODES_BYTES, _games)
     games = np.zeros((2, 0)) if games is None else games
     evaluations = _read(folder.evaluations_file, MAX_OTHER_BYTES, _evaluations) or []
-    saved = _read(path / "score.json", MAX_OTHER_BYTES, _saved_score)
+    saved = _read(folder.score_file, MAX_OTHER_BYTES, _saved_score)
     if saved and saved.game != (config.game or config.env):
-        raise UserError(f"{path / 'score.json'} is for another game than the run. Delete it.")
+        raise UserError(f"{folder.score_file} is for another game than the run. Delete it.")
 
     ends, scores = games
     logged = int(max(ends.max(initial=0), max((row.frames for row in evaluations), default=0)))
-    checkpoint = _checkpoint_frames(folder, config)
+    checkpoint = folder.saved_steps() * config.frames_per_step
     # Rows after the last checkpoint have no weights yet that could be scored anew.
     is_stale = saved is not None and (checkpoint or logged) > saved.trained_frames
     frames = max(logged, checkpoint, saved.trained_frames if saved else 0)
@@ -92,7 +91,7 @@ def read(path: Path) -> StoredRun:
 def _read_config(folder: RunFolder) -> RunConfig:
     try:
         return folder.read_config()
-    except (UserError, OverflowError) as error:
+    except UserError as error:
         if str(folder.path) in str(error):
             raise
         raise UserError(f"{folder.config_file} is not a config that we can run: {error}") from error
@@ -164,14 +163,9 @@ def _count(value: Any) -> int:
     return int(number)
 
 
-def _checkpoint_frames(folder: RunFolder, config: RunConfig) -> int:
-    names = (re.fullmatch(r"step-([0-9]{1,14})", file.stem) for file in folder.checkpoints())
-    return max((int(name[1]) for name in names if name), default=0) * config.frames_per_step
-
-
 def _round_up_to_goal(frames: int, game_ends: np.ndarray, config: RunConfig) -> int:
     """The game under way at the end has no row. Within a game of its goal, a run has reached it."""
-    goal = min(config.frames, config.stop_at_frames or config.frames)
+    goal = config.goal_frames
     longest_game = int(np.diff(game_ends).max(initial=0))
     return goal if 0 < goal - frames <= longest_game else frames
 

@@ -35,6 +35,7 @@ class Emulator(abc.ABC):
     """
 
     actions: list[int]  # The game's minimal set, as ALE numbers them.
+    on_frame: Callable[[], None] | None = None  # Called after each `act`.
 
     def __init__(self, ale: Any, rom: str) -> None:
         ale.setInt("random_seed", 1)  # By default, the clock.
@@ -52,7 +53,10 @@ class Emulator(abc.ABC):
     def act(self, action: int) -> int:
         """Emulates one frame, and returns its reward."""
         self._played.append(action)
-        return self._emulate(action)
+        reward = self._emulate(action)
+        if self.on_frame:
+            self.on_frame()
+        return reward
 
     def note_played(self, actions: bytes) -> None:
         """For frames that were emulated other than through `act`."""

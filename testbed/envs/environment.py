@@ -7,7 +7,7 @@ steps since the frame history was last cleared. Under Nature's protocol, each li
 import dataclasses
 import sys
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +39,16 @@ class Transition(typing.NamedTuple):
     result: GameResult | None = None  # If it ended a game.
 
 
+GameMaker = Callable[[RunConfig, Protocol], Game]
+
+
+def make_game(config: RunConfig, protocol: Protocol) -> Game:
+    if config.env is not None:
+        return GymGame(config.env, protocol.resize, [config.action_space])
+    emulator = make_emulator(config.emulator, str(config.game))
+    return AtariGame(emulator, protocol, config.kernels == "tuned")
+
+
 class Environment:
     """Plays one game after another. `state` is always the one that the next action is chosen in."""
 
@@ -56,23 +66,19 @@ class Environment:
     def for_training(cls, config: RunConfig, worker: int = 0) -> Self:
         """Each worker's has its own random draws."""
         purpose = f"training environment {worker}" if worker else "training environment"
-        return cls._make(config, config.protocol, Stream(config.seed, purpose))
+        game = make_game(config, config.protocol)
+        return cls(game, config.protocol, Stream(config.seed, purpose))
 
     @classmethod
-    def for_evaluation(cls, config: RunConfig, max_episode_steps: int, random: Stream) -> Self:
-        """An environment with an emulator of its own, in which a lost life is nothing special."""
-        protocol = dataclasses.replace(
-            config.protocol, life_loss="ignore", max_episode_steps=max_episode_steps
-        )
-        return cls._make(config, protocol, random)
-
-    @classmethod
-    def _make(cls, config: RunConfig, protocol: Protocol, random: Stream) -> Self:
-        if config.env is not None:
-            game = GymGame(config.env, protocol.resize, [config.action_space])
-            return cls(game, protocol, random)
-        emulator = make_emulator(config.emulator, str(config.game))
-        return cls(AtariGame(emulator, protocol, config.kernels == "tuned"), protocol, random)
+    def for_evaluation(
+        cls, config: RunConfig, max_episode_steps: int, random: Stream, make: GameMaker = make_game
+    ) -> Self:
+        """An environment with an emulator of its own, in which a lost life changes no play."""
+        protocol = config.protocol
+        if protocol.life_loss != "dopamine":  # Dopamine clears the history in evaluations too.
+            protocol = dataclasses.replace(protocol, life_loss="ignore")
+        protocol = dataclasses.replace(protocol, max_episode_steps=max_episode_steps)
+        return cls(make(config, protocol), protocol, random)
 
     def step(self, action: Action) -> Transition:
         protocol = self._protocol

@@ -1,6 +1,7 @@
 """A Gymnasium or Gym environment as a `Game`, under the current API or Gym's old one."""
 
 import inspect
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from testbed.envs import gym_loading, pixels
 from testbed.envs.game import Action, Outcome, Spec
-from testbed.errors import UserError
+from testbed.errors import NotFinite, UserError
 
 _SUPPORTED = (
     "Observations may be uint8 images of shape (H, W), (H, W, 1) or (H, W, 3), "
@@ -25,11 +26,15 @@ class GymGame:
     """Images become 84x84 grey frames, and other observations float32 vectors."""
 
     def __init__(
-        self, name: str, resize: str = "area", action_spaces: Sequence[str] = ("Discrete",)
+        self,
+        name: str,
+        resize: str = "area",
+        action_spaces: Sequence[str] = ("Discrete",),
+        rendering: bool = False,
     ) -> None:
         self._name = name
         self._resize = resize
-        self._env, self._time_limit_steps = gym_loading.load(name)
+        self._env, self._time_limit_steps = gym_loading.load(name, rendering)
         self._steps = 0
         for needed in ("action_space", "observation_space", "reset", "step"):
             if not hasattr(self._env, needed):
@@ -38,7 +43,7 @@ class GymGame:
                 )
 
         self._actions, self._space = self._env.action_space, self._env.observation_space
-        kind = type(self._actions).__name__
+        kind = _kind(self._actions)
         if kind not in action_spaces:
             raise UserError(
                 f"--env {name} has the actions {self._actions}. Only {' or '.join(action_spaces)} "
@@ -61,6 +66,8 @@ class GymGame:
                 self._env.seed(seed)
             result = self._env.reset()
         has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+        if has_info and isinstance(self._space, self._spaces.Tuple):
+            has_info = not self._space.contains(result)  # It may be a pair that ends in a Dict.
         return self._frame(result[0] if has_info else result)
 
     def step(self, action: Action, random: np.random.Generator) -> Outcome:
@@ -72,6 +79,9 @@ class GymGame:
             observation, reward, done, info = result
             truncated = done and info.get("TimeLimit.truncated", False)
             terminated = done and not truncated
+        reward = np.asarray(reward).item()
+        if not math.isfinite(reward):
+            raise NotFinite(f"--env {self._name} gave a reward of {reward}")
         out_of_time = bool(truncated) or self._steps == self._time_limit_steps
         return Outcome(
             self._frame(observation), float(reward), bool(terminated), out_of_time=out_of_time
@@ -97,7 +107,7 @@ class GymGame:
     def _frame_shape(self) -> tuple[int, ...]:
         space = self._space
         unsupported = UserError(f"--env {self._name} has the observations {space}. {_SUPPORTED}")
-        if type(space).__name__ == "Box" and space.dtype == np.uint8 and len(space.shape) >= 2:
+        if _kind(space) == "Box" and space.dtype == np.uint8 and len(space.shape) >= 2:
             if space.shape[2:] not in ((), (1,), (3,)):
                 raise unsupported
             return (pixels.SIZE, pixels.SIZE)
@@ -107,12 +117,26 @@ class GymGame:
             raise unsupported from error
 
     def _frame(self, observation: Any) -> np.ndarray:
+        self.observation = observation  # The latest, as the environment gave it.
+        if self.spec.is_image:
+            values = np.asarray(observation)
+        else:
+            with np.errstate(over="ignore"):
+                values = np.array(self._spaces.flatten(self._space, observation), np.float32)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise NotFinite(f"--env {self._name} gave an observation that is not finite")
         if not self.spec.is_image:
-            return np.array(self._spaces.flatten(self._space, observation), np.float32)
-        image = np.asarray(observation, np.uint8)
+            return values
+        image = values.astype(np.uint8, copy=False)
         return pixels.nature_frame(
             image[..., 0] if image.shape[2:] == (1,) else image, self._resize
         )
+
+
+def _kind(space: Any) -> str:
+    """By name, since Gym and Gymnasium each have their own classes."""
+    names = {base.__name__ for base in type(space).__mro__}
+    return next((name for name in ("Box", "Discrete") if name in names), "")
 
 
 def _reset_takes_seed(env: Any) -> bool:

@@ -11,6 +11,7 @@ from testbed.envs import pixels
 from testbed.envs.emulators import AlePy, Emulator
 from testbed.errors import UserError
 from testbed.protocols import Protocol
+from testbed.startup import load_tensorflow
 
 
 class Played(typing.NamedTuple):
@@ -86,7 +87,8 @@ class IndexedScreens:
     """The same frames, byte for byte, from the emulator's palette indices by compiled code."""
 
     def __init__(self, emulator: AlePy, protocol: Protocol) -> None:
-        import custom_ops  # Loads TensorFlow, which the plain form does without.
+        load_tensorflow()  # Which the plain form does without.
+        import custom_ops
 
         self._emulator, self._protocol = emulator, protocol
         self._colour = protocol.pixels != "dopamine"

@@ -23,18 +23,33 @@ Tree = dict[str, Any]
 _BUFFER_BYTES = 1 << 20
 
 
+class Damaged(UserError):
+    def __init__(self, path: Path, cause: Exception) -> None:
+        self.fact = f"{path} is damaged ({str(cause)[:200]})."
+        super().__init__(
+            f"{self.fact} Restore it from a copy, or move it away to use the checkpoint before it."
+        )
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is whole and on the disk."""
     partial = path.with_name(path.name + ".partial")
+    partial.unlink(missing_ok=True)  # In someone else's folder it could be a link.
     try:
-        with partial.open("wb") as file:
+        with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+    # So that a power cut cannot undo the renaming, and yet keep a later deletion.
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def write(path: Path, tree: Tree) -> None:
@@ -44,15 +59,28 @@ def write(path: Path, tree: Tree) -> None:
 
 def read(path: Path, *keys: str) -> Tree:
     """The stored tree, or only the given keys of it."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            outline = json.loads(archive.read("tree.json"))
-            return {key: _read(archive, key, outline[key]) for key in keys or outline}
-    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
-        raise UserError(
-            f"{path} is damaged ({error}). Restore it from a copy, or move it away to use the "
-            "checkpoint before it."
-        ) from error
+    with _opened(path) as (archive, outline):
+        return {key: _read(archive, key, outline[key]) for key in keys or outline}
+
+
+def keys(path: Path) -> set[str]:
+    with _opened(path) as (_, outline):
+        return set(outline)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Tree]]:
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                # Such a member could unpack to any size.
+                if any(member.compress_type for member in archive.infolist()):
+                    raise ValueError("it is compressed")
+                yield archive, json.loads(archive.read("tree.json"))
+        except MemoryError:
+            raise
+        except Exception as error:  # One changed byte can raise any of a dozen kinds.
+            raise Damaged(path, error) from error
 
 
 def _write(archive: zipfile.ZipFile, name: str, value: Any) -> Any:
@@ -82,7 +110,10 @@ def _read(archive: zipfile.ZipFile, name: str, outline: Any) -> Any:
             return {key: _read(archive, f"{name}/{key}", item) for key, item in outline.items()}
         case ["array"]:
             with archive.open(f"{name}.npy") as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
+                array = np.lib.format.read_array(member, allow_pickle=False)
+                if member.read(1):  # The checksum is only tested at the end.
+                    raise ValueError(f"{name} is longer than its shape")
+                return array
         case ["bytes"]:
             return archive.read(f"{name}.bin")
         case ["list of bytes"]:

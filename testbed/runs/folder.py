@@ -1,6 +1,5 @@
 """Where a run's files lie, and its config.json. docs/runs.md describes them."""
 
-import dataclasses
 import importlib
 import importlib.metadata
 import json
@@ -8,21 +7,14 @@ import os
 import platform
 from pathlib import Path
 
-from testbed import fields
 from testbed.config import RunConfig
 from testbed.errors import UserError
-from testbed.runs import archive
+from testbed.runs import archive, stored_config
 from testbed.runs.progress import say
+from testbed.runs.stored_config import FORMAT_VERSION as FORMAT_VERSION
+from testbed.runs.stored_config import PAPERS as PAPERS
 
-FORMAT_VERSION = 1
-PAPERS = ("dqn_nature", "a3c", "rainbow")  # The only packages that a stored run can make us import.
 MAX_CONFIG_BYTES = 1 << 20
-
-# A resumed run may differ in these. Only `frames` changes what is learnt, through any annealing.
-_MAY_CHANGE = {
-    *("run_dir", "frames", "stop_at_frames", "max_minutes"),
-    *("checkpoint_every_frames", "eval_every_frames", "kernels"),
-}
 _CHECKPOINTS_KEPT = 2
 
 
@@ -33,6 +25,8 @@ class RunFolder:
         self.lock_file = self.path / ".lock"
         # Until the first checkpoint. It tells a run that never saved from one that lost its saves.
         self.unsaved_file = self.path / ".unsaved"
+        self.latest_file = self.path / ".latest"  # Names a checkpoint, so that its loss shows.
+        self.score_file = self.path / "score.json"
         self.episodes_file = self.path / "episodes.csv"
         self.evaluations_file = self.path / "evaluations.csv"
         self.curve_file = self.path / "curve.png"
@@ -46,25 +40,7 @@ class RunFolder:
             raise UserError(
                 f"{self.config_file} is over {MAX_CONFIG_BYTES:,} bytes: it is not a run's."
             )
-        try:
-            stored = json.loads(self.config_file.read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise UserError(
-                    f"{self.path} has format {stored['format_version']}, and this release reads up "
-                    f"to {FORMAT_VERSION}. Upgrade atari-papers."
-                )
-            if stored["package"] not in PAPERS:
-                raise UserError(
-                    f"{self.config_file} names a package other than {', '.join(PAPERS)}."
-                )
-            config_class = importlib.import_module(f"{stored['package']}.config").Config
-            config: RunConfig = config_class.from_json(stored["config"])
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise UserError(
-                f"{self.config_file} is damaged, or not a run's ({error!r}). Restore it, or use "
-                "another folder."
-            ) from error
-        return config.resolved()
+        return stored_config.decode(self.config_file.read_bytes(), self.config_file)
 
     def write_config(self, config: RunConfig, frames: int) -> None:
         """Records the config, and what trains it from `frames` on."""
@@ -82,44 +58,20 @@ class RunFolder:
         if frames > 0:
             before = json.loads(self.config_file.read_bytes())
             earlier, last = before.get("earlier", []), {name: before.get(name) for name in setup}
-            if config.annealed and (budget := before["config"]["frames"]) != config.frames:
-                last["frames"] = budget
-                say(
-                    f"--frames was {budget:,} and is now {config.frames:,}, so the "
-                    f"{config.annealed} jumps from {frames / budget:.0%} to "
-                    f"{frames / config.frames:.0%} of the way through its schedule."
-                )
+            if (budget := before["config"]["frames"]) != config.frames:
+                say(_new_budget(config, budget, frames))
+                if config.annealed:
+                    last["frames"] = budget
             if last != setup:
                 earlier.append({"until_frames": frames, **last})
-        stored = {
-            "format_version": FORMAT_VERSION,
-            "package": config.package,
-            # The folder is left out so that it can be moved and shared.
-            "config": dataclasses.asdict(config) | {"run_dir": None},
-            **setup,
-            "earlier": earlier,
-        }
+        stored = {**stored_config.record(config), **setup, "earlier": earlier}
         with archive.replacing(self.config_file) as file:
             file.write(json.dumps(stored, indent=2).encode() + b"\n")
 
     def check_can_hold(self, config: RunConfig) -> None:
         """Refuses a folder that holds anything but this same run."""
         if self.config_file.exists():
-            stored = self.read_config()
-            if stored.package != config.package:
-                raise UserError(
-                    f"{self.path} holds a run of {stored.package}. Give another --run-dir."
-                )
-            changes = [
-                f"\n  {fields.flag(name)}: {old} in the folder, {new} now"
-                for name, (old, new) in fields.differences(stored, config).items()
-                if name not in _MAY_CHANGE and name != "name"
-            ]
-            if changes:
-                raise UserError(
-                    f"{self.path} holds a run with other settings:{''.join(changes)}\n"
-                    "Repeat those to resume it, or give another --run-dir."
-                )
+            stored_config.check_same_run(self.read_config(), config, self.path)
             if not self.checkpoints() and not self.unsaved_file.exists():
                 raise UserError(
                     f"{self.path} holds a run's results but no checkpoint to resume from. "
@@ -132,14 +84,70 @@ class RunFolder:
 
     def checkpoints(self) -> list[Path]:
         """Oldest first."""
-        return sorted(self.checkpoints_dir.glob("step-*.zip"))
+        return sorted(self.checkpoints_dir.glob(f"step-{'[0-9]' * 12}.zip"))
+
+    def saved_steps(self) -> int:
+        """Of the latest checkpoint, or 0."""
+        return max((int(file.stem.removeprefix("step-")) for file in self.checkpoints()), default=0)
 
     def write_checkpoint(self, steps: int, tree: archive.Tree) -> None:
-        archive.write(self.checkpoints_dir / f"step-{steps:012}.zip", tree)
+        for unfinished in self.checkpoints_dir.glob("*.partial"):  # Left by a killed process.
+            unfinished.unlink()
+        file = self.checkpoints_dir / f"step-{steps:012}.zip"
+        archive.write(file, tree)
+        self._note_latest(file)
         self.unsaved_file.unlink(missing_ok=True)
-        unfinished = self.checkpoints_dir.glob("*.partial")  # Left by a process that was killed.
-        for file in [*self.checkpoints()[:-_CHECKPOINTS_KEPT], *unfinished]:
-            file.unlink()
+        for old in self.checkpoints()[:-_CHECKPOINTS_KEPT]:
+            old.unlink()
+
+    def read_checkpoint(self, config: RunConfig) -> archive.Tree | None:
+        """The latest whole one, to resume from. Later, damaged ones are set aside."""
+        damaged: dict[Path, str] = {}
+        for file in reversed(self.checkpoints()):
+            try:
+                tree = archive.read(file)
+            except archive.Damaged as error:
+                damaged[file] = error.fact
+                continue
+            if "config" in tree:
+                stored_config.check_same_run(
+                    stored_config.decode(tree["config"], file), config, file
+                )
+            self.say_if_latest_is_missing()
+            for later, fact in damaged.items():
+                later.replace(later.with_suffix(".damaged"))
+                say(f"{fact} It is now {later.stem}.damaged. Falling back to {file.name}.")
+            self._note_latest(file)
+            return tree
+        if damaged:
+            raise UserError(
+                f"{' '.join(damaged.values())} No whole checkpoint is left. Restore one from a "
+                "copy, or give another --run-dir."
+            )
+        return None
+
+    def say_if_latest_is_missing(self) -> None:
+        if self.latest_file.is_file() and (files := self.checkpoints()):
+            with self.latest_file.open("rb") as file:
+                name = file.read(len(files[-1].name))
+            if name > files[-1].name.encode():
+                say(
+                    f"{self.path} has lost its latest checkpoint. Falling back to {files[-1].name}."
+                )
+
+    def _note_latest(self, checkpoint: Path) -> None:
+        with archive.replacing(self.latest_file) as file:
+            file.write(checkpoint.name.encode())
+
+
+def _new_budget(config: RunConfig, old_frames: int, frames: int) -> str:
+    change = f"--frames was {old_frames:,} and is now {config.frames:,}"
+    if not config.annealed:
+        return f"{change}. No schedule depends on it."
+    return (
+        f"{change}, so the {config.annealed} jumps from {frames / old_frames:.0%} to "
+        f"{frames / config.frames:.0%} of the way through its schedule."
+    )
 
 
 def _versions(distributions: list[str]) -> dict[str, str]:

@@ -1,10 +1,13 @@
 """A run's CSV files and TensorBoard events. A resume winds both back to its checkpoint."""
 
 import collections
+import contextlib
 import csv
+import errno
 import os
 import statistics
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,18 +48,24 @@ def _cell(value: Any) -> Any:
 
 
 class Board:
-    """TensorBoard scalars, indexed by frames, and the agent's graph."""
+    """TensorBoard scalars, indexed by frames, and the agent's graph.
+
+    `tf.summary.FileWriter` writes on a thread that dies of a full disk, and then blocks its caller.
+    """
 
     def __init__(self, folder: Path, graph: tf.Graph, frames: int) -> None:
-        with graph.as_default():
-            self._writer = tf.summary.FileWriter(str(folder), graph)
+        with _as_os_error():
+            path = folder.absolute() / f"events.out.tfevents.{time.time():.6f}"
+            self._writer = tf.io.TFRecordWriter(str(path))
+        self._add(file_version="brain.Event:2")
+        self._add(graph_def=graph.as_graph_def(add_shapes=True).SerializeToString())
         # TensorBoard hides the events that an earlier process wrote from here on.
-        self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), frames + 1)
+        self._add(session_log=tf.SessionLog(status=tf.SessionLog.START), step=frames + 1)
         self._pending: dict[str, list[float]] = collections.defaultdict(list)
 
     def write(self, frames: int, scalars: Mapping[str, float]) -> None:
         values = [tf.Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
-        self._writer.add_summary(tf.Summary(value=values), frames)
+        self._add(summary=tf.Summary(value=values), step=frames)
 
     def collect(self, tag: str, value: float) -> None:
         """For values that come too often to write each."""
@@ -65,7 +74,21 @@ class Board:
     def write_means(self, frames: int) -> None:
         self.write(frames, {tag: statistics.fmean(values) for tag, values in self._pending.items()})
         self._pending.clear()
-        self._writer.flush()
+        with _as_os_error():
+            self._writer.flush()
 
     def close(self) -> None:
-        self._writer.close()
+        with _as_os_error():
+            self._writer.close()
+
+    def _add(self, **event: Any) -> None:
+        with _as_os_error():
+            self._writer.write(tf.Event(wall_time=time.time(), **event).SerializeToString())
+
+
+@contextlib.contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise OSError(errno.EIO, error.message) from error

@@ -1,6 +1,7 @@
 """Everything that happens between two training steps: logs, evaluations, checkpoints, stopping."""
 
 import contextlib
+import errno
 import math
 import shlex
 import typing
@@ -13,11 +14,12 @@ import numpy as np
 from testbed import evaluation
 from testbed.config import RunConfig
 from testbed.envs.environment import GameResult, Transition
-from testbed.errors import UserError
-from testbed.runs import archive
+from testbed.errors import NotFinite, UserError
+from testbed.runs import archive, stored_config
 from testbed.runs.folder import RunFolder
 from testbed.runs.progress import Progress, say
 from testbed.runs.stopping import StopRequest
+from testbed.startup import load_tensorflow
 
 _EPISODE_COLUMNS = ["frames", "steps", "score", "length_steps", "cut"]
 _EVALUATION_COLUMNS = [
@@ -25,6 +27,7 @@ _EVALUATION_COLUMNS = [
     *("best", "epsilon", "protocol"),
 ]
 _STEPS_PER_SUMMARY = 1_000
+_DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO}
 
 
 class Stateful(typing.Protocol):
@@ -61,18 +64,22 @@ class Run:
         self._best: archive.Tree | None = None
 
     def __enter__(self) -> Self:
-        self.folder.path.mkdir(parents=True, exist_ok=True)
-        try:
-            self._resources.enter_context(filelock.FileLock(self.folder.lock_file, timeout=0))
-        except filelock.Timeout:
-            raise UserError(
-                f"Another process is training in {self.folder.path}. "
-                "Stop it, or give another --run-dir."
-            ) from None
+        with contextlib.ExitStack() as resources:
+            resources.enter_context(self._explaining_faults())
+            self.folder.path.mkdir(parents=True, exist_ok=True)
+            try:
+                resources.enter_context(filelock.FileLock(self.folder.lock_file, timeout=0))
+            except filelock.Timeout:
+                raise UserError(
+                    f"Another process is training in {self.folder.path}. "
+                    "Stop it, or give another --run-dir."
+                ) from None
+            load_tensorflow()
+            self._resources = resources.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._resources.close()
+    def __exit__(self, *failure: Any) -> None:
+        self._resources.__exit__(*failure)
 
     @property
     def frames(self) -> int:
@@ -114,10 +121,7 @@ class Run:
 
     def _begin(self, agent: Learner, parts: dict[str, Stateful]) -> int:
         """Starts or resumes, and returns the count of frames at which to stop."""
-        config = self.config
-        goal = config.frames
-        if config.stop_at_frames is not None:
-            goal = min(goal, config.stop_at_frames)
+        config, goal = self.config, self.config.goal_frames
         self._agent, self._parts = agent, {"agent": agent, **parts}
         self._stop = self._resources.enter_context(StopRequest(config.max_minutes))
         self._open(goal)
@@ -147,10 +151,24 @@ class Run:
     def _check_finite(self, scalars: dict[str, float]) -> None:
         for name, value in scalars.items():
             if not math.isfinite(value):
-                raise UserError(
-                    f"The {name} is {value} at step {self._steps:,}. Earlier checkpoints are kept. "
-                    "Check the environment's observations and rewards, or lower --learning-rate."
-                )
+                raise NotFinite(f"The {name} is {value}")
+
+    @contextlib.contextmanager
+    def _explaining_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except NotFinite as error:
+            raise UserError(
+                f"{error} at step {self._steps:,}. Earlier checkpoints are kept. "
+                "Check the environment's observations and rewards, or lower --learning-rate."
+            ) from error
+        except OSError as error:
+            if error.errno not in _DISK_FAULTS:
+                raise
+            raise UserError(
+                f"The run in {self.folder.path} cannot be written: {error}. Any checkpoint there "
+                "is whole. Make room or allow writing, or copy the folder and give its --run-dir."
+            ) from error
 
     def _open(self, goal_frames: int) -> None:
         from testbed.runs import logs  # Loads TensorFlow, which a refused folder need not wait for.
@@ -162,8 +180,7 @@ class Run:
         if not saved or not self._has_reached(goal_frames):
             folder.write_config(config, self.frames)
         folder.checkpoints_dir.mkdir(exist_ok=True)
-        if self._best is not None:
-            archive.write(folder.best_file, self._best)
+        self._write_best()
 
         columns = [*_EVALUATION_COLUMNS, *self._agent.diagnostic_names]
         sizes = saved.get("log_bytes", {"episodes": 0, "evaluations": 0})
@@ -230,7 +247,14 @@ class Run:
             # The checkpoint comes first, so best.zip is never from steps that a resume forgets.
             self._best = {"score": mean, "frames": self.frames, "agent": self._agent.weights()}
             self._save()
-            archive.write(self.folder.best_file, self._best)
+            self._write_best()
+
+    def _write_best(self) -> None:
+        if self._best is None:
+            self.folder.best_file.unlink(missing_ok=True)  # From steps that a fallback forgets.
+        else:
+            config = stored_config.encode(self.config)
+            archive.write(self.folder.best_file, self._best | {"config": config})
 
     def _play(
         self, trial: evaluation.Trial, purpose: str, on_step: Callable[[], None]
@@ -254,16 +278,19 @@ class Run:
             },
         }
         parts = {name: part.save() for name, part in self._parts.items()}
-        self.folder.write_checkpoint(self._steps, {"frames": self.frames, "run": run, **parts})
+        for name, values in parts["agent"].items():  # A loss is from before its update.
+            if not np.isfinite(values).all():
+                raise NotFinite(f"The variable {name} is not finite")
+        about = {"frames": self.frames, "config": stored_config.encode(self.config), "run": run}
+        self.folder.write_checkpoint(self._steps, about | parts)
         self._board.write_means(self.frames)
         curve.draw(self.folder, self._title())
 
     def _restore(self) -> archive.Tree:
         """Loads the latest checkpoint, if there is one, and returns the run's own part of it."""
-        checkpoints = self.folder.checkpoints()
-        if not checkpoints:
+        saved = self.folder.read_checkpoint(self.config)
+        if saved is None:
             return {}
-        saved = archive.read(checkpoints[-1])
         for name, part in self._parts.items():
             part.restore(saved[name])
         run: archive.Tree = saved["run"]

@@ -45,3 +45,13 @@ def test_a_wrong_shape_is_an_error():
         session.run(tf.global_variables_initializer())
         with pytest.raises(tf.errors.InvalidArgumentError, match="must have the shape"):
             session.run(update, {gradient: [1]})
+
+
+def test_hyperparameters_may_be_of_any_numeric_type():
+    with tf.Graph().as_default(), tf.Session() as session:
+        weights = tf.Variable([1.0], use_resource=True)
+        adam = custom_ops.AdamOptimizer(tf.constant(0.5, tf.float64), 0, epsilon=np.float64(2))
+        update = adam.apply_gradients([(tf.constant([2.0]), weights)], scale=np.float64(1))
+        session.run(tf.global_variables_initializer())
+        session.run(update)
+        assert session.run(weights) == pytest.approx([1 - 0.5 * 2 / (2 + 2)], abs=1e-5)

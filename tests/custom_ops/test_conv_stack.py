@@ -126,15 +126,17 @@ def test_results_repeat_exactly():
     ("weights", "bias"), [((3, 3, 2, 8), 8), ((3, 3, 4, 8), 7), ((6, 3, 4, 8), 8)]
 )
 def test_wrong_shapes_are_refused_while_building(weights, bias):
-    with tf.Graph().as_default(), pytest.raises(ValueError, match="dimensions"):
+    with tf.Graph().as_default():
         layer = custom_ops.Convolution(tf.zeros(weights), tf.zeros(bias))
-        custom_ops.conv_stack(tf.zeros((1, 5, 5, 4), tf.uint8), [layer])
+        with pytest.raises(ValueError, match="dimensions"):
+            custom_ops.conv_stack(tf.zeros((1, 5, 5, 4), tf.uint8), [layer])
 
 
 def test_the_ops_refuse_what_would_lead_outside_their_arrays():
     ops = kernels.compiled_ops()
     table, weights, bias = (np.ones(shape, np.float32) for shape in [(2, 3), (1, 1, 3, 4), 4])
     windows = {"kernel": [3, 3], "stride": 1, "padding": [0] * 4}
+    huge = 2**31 - 1
     for build in [
         lambda: ops.tuned_table_conv(table, weights, bias, [[[2]]], relu=True),
         lambda: ops.tuned_table_conv(table, weights, bias, [[[-2]]], relu=True),
@@ -147,6 +149,9 @@ def test_the_ops_refuse_what_would_lead_outside_their_arrays():
         lambda: ops.tuned_look_up_backward(table, [0], table),
         lambda: ops.tuned_distinct_patches([[[0, 0]]], **windows),
         lambda: ops.tuned_distinct_cells(np.zeros((1, 3, 3), np.uint8), **windows),
+        lambda: ops.tuned_distinct_cells(
+            np.zeros((0, 1, 1, 4), np.uint8), kernel=[huge] * 2, stride=1, padding=[huge - 1, 0] * 2
+        ),
     ]:
         with tf.Graph().as_default(), tf.Session() as session:
             result = build()

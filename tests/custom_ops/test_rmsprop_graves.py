@@ -241,3 +241,34 @@ def test_the_cuda_check_passes_or_says_that_it_could_not_run():
         assert result.returncode != 0
         pytest.skip("the CUDA check compiled, but there is no GPU to run it on")
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_value_that_was_read_never_changes(session):
+    variable = tf.Variable(tf.zeros([200_000]), use_resource=True)
+    update = RMSPropGravesOptimizer(1.0, 1.0, 0.0, 1.0).apply_gradients(
+        [(tf.ones([200_000]), variable)]
+    )
+    value = variable.read_value()
+    spread = tf.reduce_max(value) - tf.reduce_min(value)
+    session.run(tf.global_variables_initializer())
+    with ThreadPoolExecutor(4) as pool:
+        assert not any(pool.map(session.run, [update, spread] * 500))
+
+
+def test_a_fed_gradient_is_used_or_refused_but_never_passed_over(session):
+    weights = tf.Variable(tf.zeros([2, 3]), use_resource=True)
+    [gradient] = tf.gradients(custom_ops.dense(tf.ones([1, 2]), weights, tf.zeros([3])), [weights])
+
+    def update(**options):
+        optimizer = RMSPropGravesOptimizer(1.0, 1.0, 0.0, 1.0, **options)
+        op = optimizer.apply_gradients([(gradient, weights)])
+        session.run(tf.global_variables_initializer())
+        return op
+
+    session.run(update(), {gradient: np.full((2, 3), -5)})
+    np.testing.assert_array_equal(session.run(weights), 5)
+    by_factors = update(use_factors=True)
+    with pytest.raises(ValueError, match="may not be fed"):
+        session.run(by_factors, {gradient: np.full((2, 3), -5)})
+    session.run(by_factors)
+    np.testing.assert_array_equal(session.run(weights), -1)

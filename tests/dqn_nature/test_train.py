@@ -21,7 +21,7 @@ from testbed.errors import UserError
 from testbed.evaluate import evaluate
 from testbed.runs import archive
 from testbed.runs.folder import RunFolder
-from tests.helpers import EMULATORS, python, rows, start_python
+from tests.helpers import EMULATORS, contents, python, rows, start_python
 
 CATCH = "testbed.envs.catch:Catch"
 
@@ -29,10 +29,6 @@ CATCH = "testbed.envs.catch:Catch"
 def tiny(folder, **changes):
     settings = {"frames": 600, "warmup_steps": 100, "eval_every_frames": 200} | changes
     return dataclasses.replace(CONTROL, run_dir=folder, **settings)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")

@@ -158,3 +158,20 @@ def test_project_distribution_checks_its_arguments(session, supports, weights, z
     feed = {tf.placeholder(tf.float32): value for value in values}
     with pytest.raises(tf.errors.InvalidArgumentError, match="must"):
         session.run(project_distribution(*feed, validate_args=True), feed)
+
+
+def test_numpys_numbers_are_taken_and_the_periods_can_be_changed(session, monkeypatch):
+    agent = make(session, update_horizon=np.int64(2), gamma=np.float32(0.5), update_period=1.0)
+    updates = []
+    monkeypatch.setattr(agent._agent, "update", lambda *x: updates.append(1) or (0.0, x[1]))
+    agent.min_replay_history = 1000
+    play(agent, 10)
+    assert not updates
+    agent.min_replay_history = 0
+    play(agent, 10)
+    assert len(updates) == 10
+
+
+def test_an_absent_device_falls_to_the_cpu(session):
+    with pytest.warns(UserWarning, match="no /cpu:3"):
+        assert len(play(make(session, tf_device="/cpu:3"), 2)) == 2

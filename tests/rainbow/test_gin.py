@@ -165,3 +165,8 @@ def test_a_run_writes_dopamines_logs_across_a_pause(gin, tmp_path, evaluates):
     tags = set(events.Tags()["scalars"])
     assert {"Train/NumEpisodes", "Train/AverageStepsPerSecond", "Losses/CrossEntropyLoss"} <= tags
     assert ({"Eval/NumEpisodes", "Eval/AverageReturns"} <= tags) == evaluates
+
+
+def test_the_files_cap_holds_for_the_reported_score_too(gin):
+    protocol = gin(CARTPOLE, "Runner.max_steps_per_episode = 200").protocol
+    assert (protocol.max_episode_steps, protocol.report_max_episode_steps) == (200, 200)

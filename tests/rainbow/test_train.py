@@ -134,3 +134,30 @@ def test_answers_that_do_not_load_tensorflow(arguments, text):
     assert text in output
     assert "tyro" in errors, "imports are not being listed"
     assert "tensorflow" not in errors
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", sorted(PRESETS.keys() - {"control"}))
+def test_every_atari_preset_trains_on_a_real_game(tmp_path, preset):
+    config = dataclasses.replace(
+        PRESETS[preset], game="breakout", run_dir=tmp_path, warmup_steps=200
+    )
+    for frames in (900, 1200):
+        folder = RunFolder(train(dataclasses.replace(config, stop_at_frames=frames)))
+    before, after = (archive.read(file, "agent")["agent"] for file in folder.checkpoints())
+    online = [name for name in before if name.startswith("online/")]
+    assert len(online) >= 8
+    assert all((before[name] != after[name]).any() for name in online)
+
+
+def test_the_protocols_are_the_papers():
+    """Hessel et al.'s "Evaluation Methodology", and Dopamine's Atari 100k."""
+    paper, short = RAINBOW.protocol, PRESETS["data-efficient"].protocol
+    assert (paper.max_noops, paper.sticky_probability, paper.life_loss) == (30, 0, "zoo")
+    assert (4 * paper.max_episode_steps, 4 * paper.eval_steps) == (108_000, 500_000)
+    assert (paper.report_episodes, paper.report_weights, paper.eval_epsilon) == (200, "best", 0)
+    assert (short.report_episodes, short.report_weights, short.eval_epsilon) == (
+        100,
+        "latest",
+        1e-3,
+    )

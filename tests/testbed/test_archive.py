@@ -58,3 +58,16 @@ def test_pickles_are_not_loaded(path):
         file.writestr("x.npy", pickled.getvalue())
     with pytest.raises(UserError, match="damaged"):
         archive.read(path)
+
+
+def test_no_changed_byte_gives_other_data(tmp_path):
+    path, tree = tmp_path / "tree.zip", {"x": np.arange(9000, dtype=np.int8), "blobs": [b"ab"]}
+    archive.write(path, tree)
+    whole, detected = path.read_bytes(), 0
+    for place in (*range(250), *range(9100, len(whole))):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 8]) + whole[place + 1 :])
+        try:
+            np.testing.assert_equal(archive.read(path), tree)  # A date in the zip, say.
+        except archive.Damaged:
+            detected += 1
+    assert detected > 400

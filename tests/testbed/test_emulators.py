@@ -14,6 +14,7 @@ from testbed.envs.environment import Environment
 from testbed.errors import UserError
 from testbed.protocols import DOPAMINE, NATURE
 from testbed.runs import archive
+from testbed.sweep import plan
 from tests.helpers import EMULATORS, needs_legacy
 
 
@@ -83,8 +84,8 @@ def test_a_new_emulator_continues_a_sticky_game_into_the_next(tmp_path, game, na
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", games.rom_ids())
-def test_every_game_resumes(tmp_path, game):
+@pytest.mark.parametrize("game", sorted(set(games.rom_ids()) - set(plan.expand(["all"]))))
+def test_the_games_beyond_the_57_resume(tmp_path, game):
     protocol = dataclasses.replace(NATURE, max_episode_steps=60)
     assert_resumes(tmp_path, Config(game=game, protocol=protocol), pauses=[50, 121], steps=30)
 

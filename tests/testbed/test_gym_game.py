@@ -178,3 +178,27 @@ def test_a_continuous_action_is_brought_into_any_box(monkeypatch, space, action,
     game.step(np.float32(action), None)
     assert received[0].tolist() == expected
     assert space.contains(received[0])
+
+
+def test_subclasses_of_spaces_count_as_them(constant):
+    class Camera(spaces.Box): ...
+
+    class Buttons(spaces.Discrete): ...
+
+    image = np.zeros((96, 96, 3), np.uint8)
+    game = constant(Camera(0, 255, image.shape, np.uint8), image, Buttons(3))
+    assert (game.spec.frame_shape, game.spec.num_actions) == ((84, 84), 3)
+
+
+def test_an_old_version_of_an_id_is_not_taken_for_an_atari_game():
+    with pytest.raises(UserError, match="Did you mean Blackjack-v1"):
+        GymGame("Blackjack-v0")
+
+
+@needs_legacy
+def test_an_id_that_the_module_gives_gym_beats_gymnasiums(tmp_path, monkeypatch):
+    (tmp_path / "rival.py").write_text(OLD_API.replace("Counter-v0", "Taxi-v4"))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "Taxi-v4" in gymnasium.registry
+    game = GymGame("rival:Taxi-v4")
+    assert (game.spec.num_actions, game._env.spec.id) == (2, "Taxi-v4")

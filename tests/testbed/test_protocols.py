@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from dqn_nature.config import Config
 from testbed.envs.atari_game import AtariGame
 from testbed.envs.environment import Environment, GameResult
 from testbed.protocols import A3C, DOPAMINE, NATURE
@@ -153,3 +154,13 @@ def test_dopamine_has_no_noops_and_sticks_on_a_quarter_of_frames():
 def test_a_label_names_every_departure():
     assert NATURE.label() == "nature"
     assert dataclasses.replace(DOPAMINE, max_noops=30).label() == "dopamine max_noops=30"
+
+
+@pytest.mark.parametrize(("rule", "expected"), [("dopamine", [0, 0, 0, 7]), ("lua", [0, 0, 4, 8])])
+def test_only_dopamine_clears_the_history_at_a_lost_life_in_evaluations(rule, expected):
+    config = Config(protocol=dataclasses.replace(DOPAMINE, life_loss=rule))
+    environment = Environment.for_evaluation(
+        config, 99, Stream(0), lambda _, protocol: AtariGame(Scripted(deaths=[7]), protocol)
+    )
+    assert [environment.step(0).result for _ in range(2)] == [None, None]
+    assert history(environment) == expected

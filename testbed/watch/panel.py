@@ -1,0 +1,75 @@
+"""A picture of an agent's thoughts: a row for each action, with the one taken lit up."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import font_manager
+from PIL import Image, ImageDraw, ImageFont
+
+from testbed.envs.game import Action
+from testbed.thoughts import Thoughts
+
+WIDTH, HEIGHT = 400, 420
+MAX_ROWS = 24  # Later actions are left out.
+_TOP, _BOTTOM, _MARGIN = 44, HEIGHT - 30, 14
+_LEFT, _RIGHT = 130, WIDTH - 70  # Of the bars.
+BACKGROUND, TEXT, OTHER, TAKEN = (24, 26, 32), (215, 218, 226), (92, 132, 196), (255, 186, 60)
+
+
+class Panel:
+    def __init__(self, action_names: Sequence[str]) -> None:
+        self._names = action_names[:MAX_ROWS]
+        self._row_height = min((_BOTTOM - _TOP) / len(self._names), 72)
+        font = font_manager.findfont("DejaVu Sans")  # It comes with matplotlib.
+        self._font, self._title_font = (ImageFont.truetype(font, size) for size in (12, 16))
+
+    def draw(self, thoughts: Thoughts, action: Action) -> np.ndarray:
+        """[HEIGHT, WIDTH, 3]."""
+        image = Image.new("RGB", (WIDTH, HEIGHT), BACKGROUND)
+        self._pen = ImageDraw.Draw(image)
+        title, numbers, (low, high) = _contents(thoughts)
+        self._pen.text((_MARGIN, _MARGIN), title, TEXT, self._title_font)
+        for row, name in enumerate(self._names):
+            colour = TAKEN if isinstance(action, int) and row == action else OTHER
+            top = _TOP + row * self._row_height
+            middle, reach = top + self._row_height / 2, self._row_height * 0.42
+            self._label(_MARGIN, middle, name, "lm")
+            self._label(WIDTH - _MARGIN, middle, f"{numbers[row]:.3f}"[:7], "rm")
+            if thoughts.distributions is not None:
+                heights = thoughts.distributions[row] / thoughts.distributions.max()
+                self._histogram(2 * reach * heights, middle + reach, colour)
+            else:
+                ends = np.interp([0, numbers[row]], (low, high), (_LEFT, _RIGHT))
+                reach = min(reach, 12)
+                self._pen.rectangle((min(ends), middle - reach, max(ends), middle + reach), colour)
+        axis = _TOP + len(self._names) * self._row_height + 12
+        self._label(_LEFT, axis, f"{low:.3g}", "lm")
+        self._label(_RIGHT, axis, f"{high:.3g}", "rm")
+        return np.asarray(image)
+
+    def _histogram(self, heights: np.ndarray, floor: float, colour: tuple[int, int, int]) -> None:
+        edges = np.linspace(_LEFT, _RIGHT, len(heights) + 1)
+        for left, right, height in zip(edges, edges[1:], heights, strict=False):
+            self._pen.rectangle((left, floor - height, max(left, right - 1), floor), colour)
+
+    def _label(self, x: float, y: float, text: str, anchor: str) -> None:
+        self._pen.text((x, y), text, TEXT, self._font, anchor)
+
+
+def _contents(thoughts: Thoughts) -> tuple[str, np.ndarray, tuple[float, float]]:
+    """The title, each row's number, and the two ends of the axis."""
+    if thoughts.q is not None and thoughts.support is not None:
+        return "Return distributions, and their means", thoughts.q, tuple(thoughts.support[[0, -1]])
+    if thoughts.q is not None:
+        return "Q(s, a)", thoughts.q, _axis(thoughts.q)
+    value = f"V(s) = {thoughts.value:.2f}"
+    if thoughts.policy is not None:
+        return f"π(a | s)          {value}", thoughts.policy, (0, 1)
+    assert thoughts.mean_action is not None
+    return f"Mean action          {value}", thoughts.mean_action, _axis(thoughts.mean_action)
+
+
+def _axis(numbers: np.ndarray) -> tuple[float, float]:
+    """Ends at a power of two, so that it seldom moves."""
+    end = 2.0 ** np.ceil(np.log2(max(abs(numbers).max(), 1)))
+    return -end, end
