@@ -15,6 +15,7 @@ import sys
 import time
 from pathlib import Path
 
+from testbed import cli
 from testbed.runs.folder import RunFolder
 from testbed.startup import load_tensorflow
 from tests import papers
@@ -34,15 +35,16 @@ def kill_once(package, folder, chance):
     """At a random moment of start-up or of training, or just after a save has begun."""
     saved_frames, moment = 4 * folder.saved_steps(), chance.choice(["start", "any", "save", "save"])
     began, (pid, errors) = time.time(), start(package, folder)
-    if moment != "start":
-        expected = f"Resuming at {saved_frames:,} frames" if saved_frames else "Starting"
-        assert (line := errors.readline()).startswith(expected), line + errors.read()
-    time.sleep(chance.uniform(0, 0.6))
-    if moment == "save":
-        while not is_saving(folder, began):
+    try:
+        if moment != "start":
+            expected = f"Resuming at {saved_frames:,} frames" if saved_frames else "Starting"
+            assert (line := errors.readline()).startswith(expected), line
+        time.sleep(chance.uniform(0, 0.6))
+        while moment == "save" and not is_saving(folder, began):
             assert os.waitpid(pid, os.WNOHANG) == (0, 0), errors.read()
             time.sleep(0.0005)
-    os.kill(pid, signal.SIGKILL)
+    finally:
+        os.kill(pid, signal.SIGKILL)
     assert os.waitpid(pid, 0)[1] == signal.SIGKILL, errors.read()
     errors.close()
     return is_saving(folder, began)
@@ -73,4 +75,5 @@ def main(package, kills, path):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with cli.command():
+        main(*sys.argv[1:])
