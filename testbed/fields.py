@@ -1,7 +1,6 @@
 """Checks on the fields of a config dataclass, wherever their values came from."""
 
 import dataclasses
-import math
 import types
 import typing
 from typing import Any, Literal
@@ -9,6 +8,7 @@ from typing import Any, Literal
 from testbed.errors import UserError
 
 SIGNED = {"signed": True}  # The metadata of a field that may be negative.
+_FLOAT32_LIMIT = 3.4e38  # Anything larger is infinite in a graph.
 
 
 def flag(field: str) -> str:
@@ -64,7 +64,7 @@ def _fits(value: Any, hint: Any) -> bool:
     if origin is tuple:
         return isinstance(value, tuple) and all(_fits(item, arguments[0]) for item in value)
     if hint in (int, float):
-        return isinstance(value, int | hint) and 0 <= value < math.inf
+        return isinstance(value, int | hint) and 0 <= value < _FLOAT32_LIMIT
     return isinstance(value, hint)
 
 

@@ -83,7 +83,7 @@ def is_finished(config: RunConfig) -> bool:
     needed_frames = max(config.goal_frames, folder.saved_steps() * config.frames_per_step)
     try:
         return bool(json.loads(folder.score_file.read_bytes())["trained_frames"] >= needed_frames)
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError):
         return False
 
 

@@ -25,8 +25,7 @@ Runner = Callable[[RunConfig], None]
 
 def carry_out(sweep: plan.Plan, jobs: int | None, ray_address: str | None) -> None:
     pending = [config for config in sweep.runs if not plan.is_finished(config)]
-    done = len(sweep.runs) - len(pending)
-    say(f"{len(sweep.runs)} runs in {sweep.folder}, of which {done} are finished.")
+    say(f"Sweep in {sweep.folder}: {len(pending)} of {len(sweep.runs)} runs to do.")
     (sweep.folder / "logs").mkdir(parents=True, exist_ok=True)
     failures: list[str] = []
     stop = threading.Event()

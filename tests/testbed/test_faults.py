@@ -181,12 +181,19 @@ def test_a_number_that_is_not_finite_stops_the_run(tmp_path, monkeypatch, packag
 
 @pytest.mark.parametrize("package", PAPERS)
 def test_weights_that_are_not_finite_are_never_saved(tmp_path, monkeypatch, package):
-    """The first update's loss is finite, and the run ends before a second could tell."""
-    frames = 20 if package == "a3c" else 24
-    monkeypatch.setattr(Faulty, "reset", lambda *_, **__: (np.ones(1), {}))
-    with pytest.raises(UserError, match=f"variable .* is not finite at step {frames}"):
-        control(package, tmp_path, monkeypatch, 0, 0, frames=frames, learning_rate=1e39 / 3)
+    """As after an update whose own loss was still finite."""
+    agent = importlib.import_module(f"{package}.agent").Agent
+    monkeypatch.setattr(agent, "save", lambda _: {"last/bias": np.array([0, np.nan])})
+    with pytest.raises(UserError, match="variable last/bias is not finite at step 40"):
+        control(package, tmp_path, monkeypatch, 0, 0, frames=40)
     assert not RunFolder(tmp_path).checkpoints()
+
+
+@pytest.mark.parametrize("package", PAPERS)
+@pytest.mark.parametrize("rate", ["-1", "nan", "inf", "1e39"])
+def test_an_impossible_value_is_refused(tmp_path, package, rate):
+    with pytest.raises(UserError, match="--learning-rate must be a finite number"):
+        papers.config(package, tmp_path, f"--learning-rate={rate}")
 
 
 @pytest.mark.parametrize("package", ["dqn_nature", "rainbow"])

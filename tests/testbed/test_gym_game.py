@@ -172,7 +172,7 @@ def test_a_continuous_action_is_brought_into_any_box(monkeypatch, space, action,
             received.append(action)
             return 0, 0, False, False, {}
 
-    monkeypatch.setattr("testbed.envs.gym_loading.load", lambda _: (Recorder(), None))
+    monkeypatch.setattr("testbed.envs.gym_loading.load", lambda *_: (Recorder(), None))
     game = GymGame("recorder", action_spaces=["Box"])
     assert (game.spec.num_actions, game.spec.continuous) == (len(action), True)
     game.step(np.float32(action), None)

@@ -29,7 +29,9 @@ def command(out, *flags, games=("pong", "Ms. Pac-Man"), seeds=(0,)):
 
 def process_training(folder):
     """Its id, once it has saved."""
+    give_up = time.monotonic() + 120
     while not RunFolder(folder).checkpoints():
+        assert time.monotonic() < give_up, "the run never started"
         time.sleep(0.02)
     return int(subprocess.check_output(["pgrep", "-f", f"sweep.job {folder}"]))
 
@@ -57,9 +59,9 @@ def test_a_sweep_outlives_a_killed_and_a_failing_run_and_skips_what_is_finished(
     status, output, errors = python(*command(tmp_path))
     assert status == 0, errors
     assert contents(tmp_path / "pong-seed0") == before
-    assert "Pong" in output
+    assert "ms_pacman" in output
     assert len(rows(tmp_path / "scores.csv")) == 2
-    assert "Ms. Pac-Man" in (tmp_path / "report.html").read_text()
+    assert "ms_pacman" in (tmp_path / "report.html").read_text()
 
     with pytest.raises(UserError, match=r"(?s)--gamma: 0.99 in the folder.*another --out"):
         plan.make(
