@@ -11,7 +11,7 @@ import tyro
 _SAMPLES_PER_SECOND, _SAMPLED_SECONDS = 100, 20
 
 
-def main(peer_python: Path, rounds: int = 7, steps: int = 2_000) -> None:
+def main(peer_python: Path, rounds: int = 7, steps: int = 4_000) -> None:
     """Prints each trainer's rate, the gain from a second worker, and the GIL's share of a worker.
 
     Args:

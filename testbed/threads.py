@@ -1,6 +1,7 @@
 """Python threads that fail together, and that leave the cores to each other."""
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,6 +27,7 @@ def side_by_side(jobs: Sequence[Iterable[object]], meanwhile: Callable[[], None]
     def exhaust(number: int) -> None:
         try:
             openmp.limit(limits=1)  # Its limit is each thread's own.
+            _stop_preempting()
             for _ in jobs[number]:
                 if dropped.is_set():
                     return
@@ -52,6 +54,16 @@ def side_by_side(jobs: Sequence[Iterable[object]], meanwhile: Callable[[], None]
         if isinstance(error, UserError):
             raise error
         raise RuntimeError(f"Thread {number} raised {error!r}, so all were stopped.") from error
+
+
+def _stop_preempting() -> None:
+    """From now on this thread, when woken, waits for a core instead of taking another thread's.
+
+    Each release of the GIL wakes a thread. With more threads than cores, the switches add up.
+    """
+    with contextlib.suppress(OSError):  # Only a hint, which a sandbox may refuse.
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 @contextlib.contextmanager
