@@ -49,7 +49,7 @@ class Panel:
 
     def _histogram(self, heights: np.ndarray, floor: float, colour: tuple[int, int, int]) -> None:
         edges = np.linspace(_LEFT, _RIGHT, len(heights) + 1)
-        for left, right, height in zip(edges, edges[1:], heights, strict=False):
+        for left, right, height in zip(edges, edges[1:], heights.tolist(), strict=False):
             self._pen.rectangle((left, floor - height, max(left, right - 1), floor), colour)
 
     def _label(self, x: float, y: float, text: str, anchor: str) -> None:

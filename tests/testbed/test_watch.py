@@ -66,6 +66,15 @@ def test_bars_are_as_long_as_the_probabilities():
     assert lengths == pytest.approx([0.2 * 200, 0.8 * 200], abs=2)
 
 
+@pytest.mark.parametrize("actions", [1, 4, 18, 30])
+def test_distributions_with_empty_atoms_are_drawn(actions):
+    distributions = np.eye(51, dtype=np.float32)[[50] * actions]
+    thoughts = Thoughts(np.full(actions, 10), np.linspace(-10, 10, 51), distributions)
+    picture = panel.Panel(["a"] * actions).draw(thoughts, 0)
+    tallest = (picture == panel.TAKEN).all(axis=2).sum(axis=0).argmax()
+    assert 324 <= tallest <= 330  # The last of 51 atoms between 130 and 330.
+
+
 def test_without_a_display_it_writes_a_file_and_overwrites_none(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
