@@ -4,7 +4,7 @@ NVCC ?= nvcc
 BIN := .venv/bin
 export TF_CPP_MIN_LOG_LEVEL ?= 3
 
-.PHONY: train test test-slow lint setup legacy benchmark parity check-cuda
+.PHONY: train test test-slow lint setup legacy benchmark parity asan check-cuda
 
 train: .venv/.installed
 	$(BIN)/python -m dqn_nature.train $(ARGS)
@@ -31,12 +31,21 @@ legacy: .venv/.installed
 # The peers have environments of their own, outside the checkout.
 PEERS ?= $(HOME)/.cache/atari-papers/peers
 benchmark: setup $(PEERS)/.installed $(PEERS)-dopamine/.installed
-	$(BIN)/python benchmarks/dqn_speed.py --peer-python $(PEERS)/bin/python $(ARGS)
+	$(BIN)/python benchmarks/dqn_speed.py --peer-python $(PEERS)/bin/python \
+		--dopamine-python $(PEERS)-dopamine/bin/python $(ARGS)
 	$(BIN)/python benchmarks/a3c_speed.py --peer-python $(PEERS)/bin/python $(ARGS)
 	$(BIN)/python benchmarks/rainbow_speed.py --peer-python $(PEERS)-dopamine/bin/python $(ARGS)
 
 parity: setup $(PEERS)-dopamine/.installed
 	$(BIN)/python benchmarks/dopamine_parity.py --peer-python $(PEERS)-dopamine/bin/python
+
+# The kernels' tests on a build with AddressSanitizer, which has a cache of its own. Needs g++.
+asan: .venv/.installed
+	export ATARI_PAPERS_CACHE=build/asan NVCC= CXX='g++ -fsanitize=address -g1' \
+		LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:new_delete_type_mismatch=0 && \
+	$(BIN)/python -m custom_ops | grep '^build/asan/' && \
+	$(BIN)/python -m pytest --capture=sys tests/custom_ops -k 'not test_build and not cuda' $(ARGS)
 
 # Needs only nvcc and a GPU: no Python, no TensorFlow.
 check-cuda:

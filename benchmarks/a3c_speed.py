@@ -22,10 +22,9 @@ def main(peer_python: Path, rounds: int = 7, steps: int = 4_000) -> None:
     ours = [sys.executable, turns.HERE / "our_a3c.py", steps]
     commands: dict[str, list[object]] = {
         "PFRL, a process per core": [peer_python, turns.HERE / "pfrl_a3c.py"],
-        "`ff`, 16 workers": [*ours, "tuned", 16],
-        "`ff`, 2 workers": [*ours, "tuned", 2],
-        "`ff`, 1 worker": [*ours, "tuned", 1],
-        "`ff`, 16 workers, `--kernels stock`": [*ours, "stock", 16],
+        "`ff`, 16 workers": [*ours, "ff", "tuned", 16],
+        "`ff`, 2 workers": [*ours, "ff", "tuned", 2],
+        "`ff`, 1 worker": [*ours, "ff", "tuned", 1],
     }
     with turns.started(commands) as trainers:
         turns.race(trainers, rounds, steps)
@@ -33,6 +32,12 @@ def main(peer_python: Path, rounds: int = 7, steps: int = 4_000) -> None:
         print("\n2 workers over 1: {:.2f} ({:.2f} to {:.2f})".format(*turns.ratio(two, one)))
         share = _gil_share(one, steps)
         print(f"A worker holds the GIL {share:.1%} of the time: at most {1 / share:.1f} cores")
+    commands = {
+        "`lstm`, `--kernels stock`": [*ours, "lstm", "stock", 16],
+        "`lstm`": [*ours, "lstm", "tuned", 16],
+    }
+    with turns.started(commands) as trainers:
+        turns.race(trainers, rounds, steps)
 
 
 def _gil_share(trainer: turns.Trainer, steps: int) -> float:

@@ -1,4 +1,4 @@
-"""Steady-state training on Pong: preset `nature` beside Stable-Baselines3's DQN."""
+"""Steady-state training on Pong: preset `nature` beside Stable-Baselines3's DQN and Dopamine's."""
 
 import sys
 from pathlib import Path
@@ -11,22 +11,31 @@ import tyro
 SETTINGS_STEPS = [20_000, 5_000, 200]
 
 
-def main(peer_python: Path, rounds: int = 7, steps: int = 400) -> None:
-    """Prints the median rate of each trainer, and its ratio to the peer's.
+def main(
+    peer_python: Path, rounds: int = 7, steps: int = 400, dopamine_python: Path | None = None
+) -> None:
+    """Prints the median rate of each trainer, and its ratio to the fastest peer's.
 
     Args:
         peer_python: A Python that has benchmarks/requirements.txt installed.
         rounds: Turns that each trainer takes.
         steps: Agent steps in a turn.
+        dopamine_python: One that has benchmarks/requirements-dopamine.txt, to add Dopamine.
     """
     ours = [sys.executable, turns.HERE / "our_replay_agent.py", "dqn_nature", "nature"]
-    commands: dict[str, list[object]] = {
-        "Stable-Baselines3": [peer_python, turns.HERE / "sb3_dqn.py", *SETTINGS_STEPS],
-        "`nature`, tuned kernels": [*ours, "tuned", *SETTINGS_STEPS],
+    peers: dict[str, list[object]] = {
+        "Stable-Baselines3": [peer_python, turns.HERE / "sb3_dqn.py", *SETTINGS_STEPS]
+    }
+    if dopamine_python:
+        dopamine = [dopamine_python, turns.HERE / "dopamine_agents.py"]
+        peers["Dopamine, TensorFlow"] = [*dopamine, "tf", "dqn", *SETTINGS_STEPS]
+        peers["Dopamine, JAX"] = [*dopamine, "jax", "dqn", *SETTINGS_STEPS]
+    commands = peers | {
+        "`nature`": [*ours, "tuned", *SETTINGS_STEPS],
         "`nature`, `--kernels stock`": [*ours, "stock", *SETTINGS_STEPS],
     }
     with turns.started(commands) as trainers:
-        turns.race(trainers, rounds, steps)
+        turns.race(trainers, rounds, steps, references=len(peers))
 
 
 if __name__ == "__main__":

@@ -1,19 +1,20 @@
-"""Preset `ff` on Pong, through its real `train`, as a trainer for turns.py."""
+"""An A3C preset on Pong, through its real `train`, as a trainer for turns.py."""
 
+import dataclasses
 import sys
 import tempfile
 import time
 from typing import Any
 from unittest import mock
 
-from a3c.config import Config
+from a3c.config import PRESETS
 from a3c.train import train
 from testbed import cli
 from testbed.protocols import FRAMES_PER_STEP
 from testbed.runs.threaded import ThreadedRun
 
 
-def main(steps_per_turn: int, kernels: Any, workers: int) -> None:
+def main(steps_per_turn: int, preset: str, kernels: Any, workers: int) -> None:
     turn_start: tuple[float, int] | None = None
 
     def wait_for_a_turn(run: ThreadedRun) -> None:
@@ -35,10 +36,16 @@ def main(steps_per_turn: int, kernels: Any, workers: int) -> None:
     ):
         period = steps_per_turn * FRAMES_PER_STEP
         train(
-            Config(run_dir=folder, kernels=kernels, workers=workers, checkpoint_every_frames=period)
+            dataclasses.replace(
+                PRESETS[preset],
+                run_dir=folder,
+                kernels=kernels,
+                workers=workers,
+                checkpoint_every_frames=period,
+            )
         )
 
 
 if __name__ == "__main__":
     with cli.command():
-        main(int(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
+        main(int(sys.argv[1]), sys.argv[2], sys.argv[3], int(sys.argv[4]))

@@ -44,17 +44,19 @@ def started(commands: dict[str, list[object]]) -> Iterator[list[Trainer]]:
         yield trainers
 
 
-def race(trainers: list[Trainer], rounds: int, steps: int) -> None:
-    """Prints each trainer's median rate, and its ratio to the first one's."""
+def race(trainers: list[Trainer], rounds: int, steps: int, references: int = 1) -> None:
+    """Prints each trainer's median rate, and its ratio to the fastest of the first few."""
     for _ in range(rounds):
         for trainer in trainers:
             trainer.start_turn(steps)
             trainer.rates.append(FRAMES_PER_STEP * steps / float(trainer.answer()))
 
-    print("| Trainer | Frames/s | Ratio to the peer | Range of the ratio |\n|---|---|---|---|")
+    reference = max(trainers[:references], key=lambda trainer: statistics.median(trainer.rates))
+    print("\n| Trainer | Frames/s | Ratio | Range of the ratio |\n|---|---|---|---|")
     for trainer in trainers:
-        rate, (median, least, most) = statistics.median(trainer.rates), ratio(trainer, trainers[0])
-        print(f"| {trainer.name} | {rate:.0f} | {median:.2f} | {least:.2f} to {most:.2f} |")
+        rate, (median, least, most) = statistics.median(trainer.rates), ratio(trainer, reference)
+        spread = "" if trainer is reference else f"{least:.2f} to {most:.2f}"
+        print(f"| {trainer.name} | {rate:,.0f} | {median:.2f} | {spread} |", flush=True)
 
 
 def ratio(trainer: Trainer, other: Trainer) -> tuple[float, float, float]:

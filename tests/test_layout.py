@@ -1,0 +1,49 @@
+"""The rules of docs/development.md, and the docs' links."""
+
+import ast
+import re
+
+import pytest
+
+from tests.helpers import ROOT
+
+SHARED = {"testbed", "custom_ops"}
+MAY_IMPORT = {
+    "dqn_nature": SHARED,
+    "a3c": SHARED,
+    "rainbow": SHARED,
+    "testbed": {"custom_ops"},
+    "custom_ops": set(),
+}
+PAGES = [
+    ROOT / "README.md",
+    *sorted(page for folder in ("docs", *MAY_IMPORT) for page in (ROOT / folder).rglob("*.md")),
+]
+
+
+def imported_by(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_point_one_way(package):
+    files = (ROOT / package).rglob("*.py")
+    imported = {name.partition(".")[0] for file in files for name in imported_by(file)}
+    assert imported & MAY_IMPORT.keys() == MAY_IMPORT[package] | {package}
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
