@@ -42,7 +42,7 @@ class Call:
     """`session.run` for fixed feeds and fetches, without its Python work, which holds the GIL.
 
     Calling it with a value for each feed runs `ops`, and returns the value of each fetch. Unlike
-    `run`, it checks no feed's shape, and a fetched variable is not a copy.
+    with `run`, a fetched variable is not a copy.
     """
 
     def __init__(
@@ -52,7 +52,8 @@ class Call:
         fetches: Sequence[tf.Tensor] = (),
         ops: Sequence[tf.Operation] = (),
     ) -> None:
-        self._session = session
+        self._session, self._feeds = session, feeds
+        self._checked_shapes: list[tuple[int, ...]] = []
         self._dtypes = [feed.dtype.as_numpy_dtype for feed in feeds]
         self._options = config_pb2.CallableOptions(
             feed=[feed.name for feed in feeds],
@@ -62,6 +63,11 @@ class Call:
 
     def __call__(self, *values: Any) -> list[np.ndarray]:
         arrays = [np.asarray(x, dtype) for x, dtype in zip(values, self._dtypes, strict=True)]
+        if (shapes := [array.shape for array in arrays]) != self._checked_shapes:
+            for feed, shape in zip(self._feeds, shapes, strict=True):
+                if not feed.shape.is_compatible_with(shape):
+                    raise ValueError(f"{feed.name} must have the shape {feed.shape}, not {shape}")
+            self._checked_shapes = shapes
         return list(self._callable(*arrays))
 
     @functools.cached_property

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from testbed import protocols
+from testbed.compare import run_files
 from testbed.config import RunConfig
 from testbed.envs import games
 from testbed.envs.environment import Environment
@@ -72,8 +73,9 @@ def load(
             f"{_identity(owner)}. To use it as that, give the file instead of the folder."
         )
     stored = _read(file, playing)
-    trained_frames = max(stored.frames, folder.saved_steps() * config.frames_per_step)
-    return dataclasses.replace(stored, trained_frames=trained_frames)
+    # If the checkpoints have been deleted, the logs still tell how far the run went.
+    trained_frames = folder.saved_steps() * config.frames_per_step or run_files.read(path).frames
+    return dataclasses.replace(stored, trained_frames=max(stored.frames, trained_frames))
 
 
 def export(stored: StoredAgent, file: Path) -> None:

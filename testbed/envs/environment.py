@@ -152,6 +152,7 @@ class Environment:
 
 def state_after(state: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """A new state, oldest frame first, that has dropped one frame and gained this one."""
+    frame = np.asarray(frame, state.dtype)
     if state.shape[-1] == 1:
         return frame[..., None].copy()
     # As bytes, since NumPy would give up the GIL for these short copies, and then wait for it.

@@ -3,13 +3,13 @@
 Games draw some sprites only on every other frame, so it sees the maximum of the two.
 """
 
+import contextlib
 import typing
 
 import numpy as np
 
 from testbed.envs import pixels
 from testbed.envs.emulators import AlePy, Emulator
-from testbed.errors import UserError
 from testbed.protocols import Protocol
 from testbed.startup import load_tensorflow
 
@@ -42,7 +42,12 @@ class Screens(typing.Protocol):
 
 def make_screens(emulator: Emulator, protocol: Protocol, tuned: bool) -> Screens:
     if tuned and isinstance(emulator, AlePy):
-        return IndexedScreens(emulator, protocol)
+        load_tensorflow()  # Which the plain form does without.
+        import custom_ops
+
+        # The frames are the same. If the ops cannot be built, it is for the agent to say so.
+        with contextlib.suppress(custom_ops.BuildError):
+            return IndexedScreens(emulator, protocol)
     return PlainScreens(emulator, protocol)
 
 
@@ -87,7 +92,6 @@ class IndexedScreens:
     """The same frames, byte for byte, from the emulator's palette indices by compiled code."""
 
     def __init__(self, emulator: AlePy, protocol: Protocol) -> None:
-        load_tensorflow()  # Which the plain form does without.
         import custom_ops
 
         self._emulator, self._protocol = emulator, protocol
@@ -95,12 +99,9 @@ class IndexedScreens:
         self._palette = emulator.palette(self._colour)
         (rows, rows_total), (columns, columns_total) = map(self._weights, emulator.indices.shape)
         divisor = sum(pixels.LUMINANCE) * rows_total * columns_total
-        try:
-            shrinker = custom_ops.ScreenShrinker(
-                self._palette, pixels.LUMINANCE, rows, columns, divisor
-            )
-        except custom_ops.BuildError as error:
-            raise UserError(str(error)) from error
+        shrinker = custom_ops.ScreenShrinker(
+            self._palette, pixels.LUMINANCE, rows, columns, divisor
+        )
         self._screens = shrinker.screens
         self._console = custom_ops.Console(custom_ops.Addresses(*emulator.addresses), shrinker)
 

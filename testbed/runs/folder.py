@@ -1,5 +1,6 @@
 """Where a run's files lie, and its config.json. docs/runs.md describes them."""
 
+import contextlib
 import importlib
 import importlib.metadata
 import json
@@ -125,6 +126,13 @@ class RunFolder:
                 "copy, or give another --run-dir."
             )
         return None
+
+    def set_aside_best_after(self, frames: int) -> None:
+        """After a fallback, best.zip may be from steps that the run has forgotten."""
+        with contextlib.suppress(FileNotFoundError, archive.Damaged):
+            if (best_frames := int(archive.read(self.best_file, "frames")["frames"])) > frames:
+                kept = self.best_file.replace(self.checkpoints_dir / f"best-{best_frames}.zip")
+                say(f"The best weights were from after that checkpoint. They are now {kept.name}.")
 
     def say_if_latest_is_missing(self) -> None:
         if self.latest_file.is_file() and (files := self.checkpoints()):

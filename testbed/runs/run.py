@@ -180,6 +180,7 @@ class Run:
         if not saved or not self._has_reached(goal_frames):
             folder.write_config(config, self.frames)
         folder.checkpoints_dir.mkdir(exist_ok=True)
+        folder.set_aside_best_after(self.frames)
         self._write_best()
 
         columns = [*_EVALUATION_COLUMNS, *self._agent.diagnostic_names]
@@ -250,9 +251,7 @@ class Run:
             self._write_best()
 
     def _write_best(self) -> None:
-        if self._best is None:
-            self.folder.best_file.unlink(missing_ok=True)  # From steps that a fallback forgets.
-        else:
+        if self._best is not None:
             config = stored_config.encode(self.config)
             archive.write(self.folder.best_file, self._best | {"config": config})
 
@@ -270,6 +269,7 @@ class Run:
         run = {
             "evaluated_at_steps": self._evaluated_at_steps,
             "between_games": self._between_games,
+            "evaluation_due": self._evaluation_is_due(),
             "best": self._best,
             "recent_scores": np.array(self._progress.recent_scores, float),
             "log_bytes": {

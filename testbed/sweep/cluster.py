@@ -45,6 +45,7 @@ def connected(
                 while not ray.wait([result], timeout=0.2)[0]:
                     if stop.is_set():
                         ray.cancel(result)
+                        ray.wait([result])  # Until it has saved.
                         return
                 try:
                     error = ray.get(result)

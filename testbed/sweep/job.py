@@ -56,8 +56,10 @@ def run(config: RunConfig, cores: int, stop: threading.Event | None = None) -> N
         ) as process,
     ):
         stop = stop or threading.Event()
-        while process.poll() is None and not stop.wait(0.2):
-            pass
+        # Ray cancels a task by KeyboardInterrupt, on which Popen would not wait for the saving.
+        with contextlib.suppress(KeyboardInterrupt):
+            while process.poll() is None and not stop.wait(0.2):
+                pass
     if process.returncode < 0:
         raise Killed(f"it was killed by {signal.Signals(-process.returncode).name}")
     if process.returncode:

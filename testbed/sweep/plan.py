@@ -13,7 +13,7 @@ from testbed.envs.game import Spec
 from testbed.errors import UserError
 from testbed.published import tables
 from testbed.replay import footprint
-from testbed.runs import stored_config
+from testbed.runs import archive, stored_config
 from testbed.runs.folder import RunFolder
 
 MAX_RUNS = 10_000
@@ -32,6 +32,15 @@ _CORES_FOR_THREADS = 4  # About as many as the GIL lets A3C's workers use.
 class Plan:
     folder: Path
     runs: list[RunConfig]
+
+    @property
+    def reports(self) -> tuple[Path, Path]:
+        return self.folder / "scores.csv", self.folder / "report.html"
+
+    @property
+    def marker(self) -> Path:
+        """Tells that a sweep has been here, and so that the reports are its own."""
+        return self.folder / ".sweep"
 
 
 def make(
@@ -59,7 +68,11 @@ def make(
                 stored_config.check_same_run(run.read_config(), config, run.path)
             except UserError as error:
                 raise UserError(str(error).replace("--run-dir", "--out")) from error
-    return Plan(folder, runs)
+    sweep = Plan(folder, runs)
+    for report in sweep.reports:
+        if report.exists() and not sweep.marker.exists():
+            raise UserError(f"The sweep would replace {report}. Move it, or give another --out.")
+    return sweep
 
 
 def expand(names: Sequence[str]) -> list[str]:
@@ -73,8 +86,11 @@ def expand(names: Sequence[str]) -> list[str]:
 
 
 def is_trained(config: RunConfig) -> bool:
-    saved_steps = RunFolder(str(config.run_dir)).saved_steps()
-    return saved_steps * config.frames_per_step >= config.goal_frames
+    """To its goal, and through its last evaluation, which may yet choose the best weights."""
+    folder = RunFolder(str(config.run_dir))
+    if folder.saved_steps() * config.frames_per_step < config.goal_frames:
+        return False
+    return not archive.read(folder.checkpoints()[-1], "run")["run"].get("evaluation_due")
 
 
 def is_finished(config: RunConfig) -> bool:

@@ -27,6 +27,7 @@ def carry_out(sweep: plan.Plan, jobs: int | None, ray_address: str | None) -> No
     pending = [config for config in sweep.runs if not plan.is_finished(config)]
     say(f"Sweep in {sweep.folder}: {len(pending)} of {len(sweep.runs)} runs to do.")
     (sweep.folder / "logs").mkdir(parents=True, exist_ok=True)
+    sweep.marker.touch()
     failures: list[str] = []
     stop = threading.Event()
     with contextlib.ExitStack() as stack:
@@ -44,7 +45,8 @@ def carry_out(sweep: plan.Plan, jobs: int | None, ray_address: str | None) -> No
 
     finished = [Path(str(config.run_dir)) for config in sweep.runs if plan.is_finished(config)]
     if finished and not stop.is_set():
-        compare(tuple(finished), csv=sweep.folder / "scores.csv", html=sweep.folder / "report.html")
+        table, page = sweep.reports
+        compare(tuple(finished), csv=table, html=page)
     if paused := len(sweep.runs) - len(finished) - len(failures):
         say(f"{paused} of {len(sweep.runs)} runs are unfinished. The same command continues.")
     if failures:

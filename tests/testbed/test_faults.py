@@ -80,10 +80,11 @@ def alter(file):
 def test_a_harmed_checkpoint_gives_way_to_the_one_before(run, harm, capsys):
     before, latest = run.checkpoints()
     harm(latest)
-    was_kept = latest.exists()
+    was_kept, best = latest.exists(), run.best_file.read_bytes()
     run.resume()
     assert f"Falling back to {before.name}" in capsys.readouterr().err
     assert latest.with_suffix(".damaged").exists() == was_kept
+    assert [file.read_bytes() for file in run.checkpoints_dir.glob("best-4??.zip")] == [best]
     assert_rows_are_whole(run)
 
 

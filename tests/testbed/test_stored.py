@@ -144,3 +144,12 @@ def test_a_compressed_member_is_not_unpacked(tmp_path):
         file.writestr("tree.json", "{}")
     with pytest.raises(UserError, match="compressed"):
         evaluate(tmp_path / "x.zip")
+
+
+def test_deleting_the_checkpoints_does_not_shorten_the_run(tmp_path):
+    run = copy("dqn_nature", tmp_path)
+    papers.train("dqn_nature", run.path, "--stop-at-frames", 700)
+    for file in run.checkpoints():
+        file.unlink()
+    report = evaluate(run.path)
+    assert (report["frames"], report["trained_frames"]) == (400, 700)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from testbed import machine
+from rainbow.train import train
+from testbed import evaluation, machine
 from testbed.errors import UserError
 from testbed.runs.folder import RunFolder
 from testbed.sweep import cluster, job, plan, schedule
@@ -80,6 +81,24 @@ def test_a_stopped_job_saves_and_is_not_scored(tmp_path):
     assert not plan.is_finished(config)
 
 
+def test_a_run_whose_last_evaluation_was_interrupted_is_not_trained(tmp_path, monkeypatch):
+    flags = [*TINY, "--preset=data-efficient", "--frames=40", "--eval-every-frames=40"]
+    [config] = plan.make("rainbow", flags, ["pong"], [0], tmp_path).runs
+    with monkeypatch.context() as patch:
+        play = evaluation.play
+        patch.setattr(evaluation, "play", lambda *x: signal.raise_signal(signal.SIGINT) or play(*x))
+        assert RunFolder(train(config)).saved_steps() == 10
+    assert not plan.is_trained(config)
+    train(config)
+    assert plan.is_trained(config)
+
+
+def test_the_users_own_scores_are_not_replaced(tmp_path):
+    (tmp_path / "scores.csv").write_text("game,score")
+    with pytest.raises(UserError, match="would replace"):
+        plan.make("a3c", [], ["pong"], [0], tmp_path)
+
+
 @pytest.mark.parametrize(
     ("package", "cores", "gigabytes", "jobs"),
     [("rainbow", 8, 100, 8), ("rainbow", 8, 4, 2), ("rainbow", 8, 1, 1), ("a3c", 8, 100, 2)],
@@ -124,6 +143,12 @@ def test_a_two_node_ray_cluster_and_a_killed_worker(tmp_path):
         worker = subprocess.check_output(["ps", "-o", "ppid=", "-p", str(training)])
         os.kill(int(worker), signal.SIGKILL)
         errors = sweep.communicate()[1]
+
+        endless = start_python(*command(tmp_path / "endless", "--ray", address), "--frames=9999999")
+        process_training(tmp_path / "endless/pong-seed0")
+        endless.send_signal(signal.SIGINT)
+        assert "2 of 2 runs are unfinished" in endless.communicate()[1]
+        assert "Paused and saved" in (tmp_path / "endless/logs/pong-seed0.log").read_text()
     finally:
         for process in reversed(nodes):
             process.terminate()
