@@ -1,4 +1,4 @@
-"""Peak memory of a `nature` process whose million-step replay is full, has learnt, and has saved.
+"""Peak memory of a `nature` process that saves a full million-step replay, and one that loads it.
 
 Playing a million steps takes long, so a stretch of random play is stored over and over. No frame
 compresses against a repeat of itself: each refers only to a key frame at most 63 steps before it.
@@ -8,6 +8,7 @@ import itertools
 import resource
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,30 +19,55 @@ from testbed import cli
 from testbed.envs.environment import Environment
 from testbed.replay.memory import ReplayMemory
 from testbed.runs import archive
+from testbed.startup import load_tensorflow
+
+_PLAYED_STEPS, _UPDATES = 5_000, 20
 
 
-def main(game: str = "pong", played_steps: int = 5_000) -> None:
-    """Prints the peak resident memory, and the checkpoint's size and time."""
-    from dqn_nature.agent import Agent  # After cli.command() has silenced TensorFlow.
+def main(game: str = "pong") -> None:
+    """Prints the checkpoint's size, and the time and peak resident memory to save and load it."""
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint = Path(folder, "checkpoint.zip")
+        for action in ("save", "load"):
+            with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:  # A new one each time.
+                seconds, peak_bytes = process.submit(_measure, game, checkpoint).result()
+            size = f"{checkpoint.stat().st_size / 1e9:.2f} GB"
+            print(f"{game}: {seconds:.1f} s to {action} {size}; peak {peak_bytes / 1e9:.2f} GB")
+
+
+def _measure(game: str, checkpoint: Path) -> tuple[float, int]:
+    """Loads the checkpoint if it exists, and otherwise makes it. Returns seconds and peak bytes."""
+    load_tensorflow()
+    from dqn_nature.agent import Agent
 
     config, random = Config(game=game).resolved(), np.random.default_rng(0)
     environment = Environment.for_training(config)
     replay = ReplayMemory(config.replay_capacity, environment.spec, config.gamma)
-    actions = random.integers(environment.spec.num_actions, size=played_steps).tolist()
-    for transition in itertools.islice(
-        itertools.cycle(map(environment.step, actions)), config.replay_capacity
-    ):
-        replay.add(transition)
 
-    with Agent(config, environment.spec) as agent, tempfile.TemporaryDirectory() as folder:
-        for _ in range(20):
-            agent.update(replay.sample(config.batch_size, random))
-        agent.diagnostics()
-        start, checkpoint = time.perf_counter(), Path(folder, "checkpoint.zip")
-        archive.write(checkpoint, {"agent": agent.save(), "replay": replay.save()})
-        seconds, size = time.perf_counter() - start, checkpoint.stat().st_size
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(f"{game}: peak {peak / 1e9:.2f} GB; checkpoint {size / 1e9:.2f} GB in {seconds:.1f} s")
+    with Agent(config, environment.spec) as agent:
+
+        def learn() -> None:
+            for _ in range(_UPDATES):
+                agent.update(replay.sample(config.batch_size, random))
+
+        if checkpoint.exists():
+            start = time.perf_counter()
+            saved = archive.read(checkpoint)
+            agent.restore(saved["agent"])
+            replay.restore(saved.pop("replay"))
+            seconds = time.perf_counter() - start
+            learn()
+        else:
+            actions = random.integers(environment.spec.num_actions, size=_PLAYED_STEPS).tolist()
+            repeated = itertools.cycle(map(environment.step, actions))
+            for transition in itertools.islice(repeated, config.replay_capacity):
+                replay.add(transition)
+            learn()
+            agent.diagnostics()
+            start = time.perf_counter()
+            archive.write(checkpoint, {"agent": agent.save(), "replay": replay.save()})
+            seconds = time.perf_counter() - start
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 if __name__ == "__main__":
