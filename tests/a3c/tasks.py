@@ -45,12 +45,6 @@ class Broken(Counter):
         return super().step(action)
 
 
-class Poisoned(Counter):
-    def step(self, action):
-        observation, _, *rest = super().step(action)
-        return observation, np.nan, *rest
-
-
 class Cue(gymnasium.Env):
     """Shows a side once. Three blank steps later, naming it earns 1, and the other side -1."""
 

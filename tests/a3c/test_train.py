@@ -141,9 +141,9 @@ def test_another_papers_folder_is_refused():
         train(tiny(ROOT / "results/dqn-control-cartpole-seed0"))
 
 
-def test_a_nan_stops_the_run_and_is_not_saved(tmp_path):
-    with pytest.raises(UserError, match="is nan at step"):
-        train(tiny(tmp_path, CONTROL, env="tests.a3c.tasks:Poisoned", workers=2))
+def test_a_run_that_diverges_stops_and_is_not_saved(tmp_path):
+    with pytest.raises(UserError, match=r"loss is (nan|-?inf) at step"):
+        train(tiny(tmp_path, CONTROL, env="CartPole-v1", workers=2, frames=400, learning_rate=1e30))
     assert not RunFolder(tmp_path).checkpoints()
 
 

@@ -85,7 +85,9 @@ def test_a_read_can_catch_the_tuned_update_half_done():
         optimizer = SharedRMSPropOptimizer(1.0, 1.0, 1.0)
         update = optimizer.apply_gradients([(tf.ones(2_000_000), weights)])
         ends = tf.gather(weights, [0, 1_999_999])
-        with tf.Session() as session, ThreadPoolExecutor(1) as pool:
+        # Each call runs on its caller's thread: on one core, the default pool would queue them.
+        config = tf.ConfigProto(inter_op_parallelism_threads=-1)
+        with tf.Session(config=config) as session, ThreadPoolExecutor(1) as pool:
             session.run(tf.global_variables_initializer())
             for _ in range(2_000):
                 updating = pool.submit(session.run, update)

@@ -78,11 +78,12 @@ def test_a_paused_run_equals_an_unbroken_one(tmp_path):
     assert evaluate(tmp_path / "broken", episodes=2)["episodes_cut"] == 2
 
 
-def test_a_nan_stops_the_run_and_is_not_saved(tmp_path):
+def test_a_run_that_diverges_stops_and_is_not_saved(tmp_path):
+    """The first update, at step 12, ruins the weights. The next one shows it."""
     config = dataclasses.replace(
-        CONTROL, env="tests.a3c.tasks:Poisoned", run_dir=tmp_path, warmup_steps=0
+        CONTROL, env="CartPole-v1", run_dir=tmp_path, warmup_steps=10, learning_rate=1e30
     )
-    with pytest.raises(UserError, match="is nan at step 4"):
+    with pytest.raises(UserError, match="loss is nan at step 16"):
         train(config)
     assert not RunFolder(tmp_path).checkpoints()
 
