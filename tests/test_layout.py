@@ -1,10 +1,12 @@
-"""The rules of docs/development.md, and the docs' links."""
+"""The rules of docs/development.md; and the docs' links, names and hyperparameters."""
 
 import ast
+import importlib
 import re
 
 import pytest
 
+from testbed.runs.folder import PAPERS
 from tests.helpers import ROOT
 
 SHARED = {"testbed", "custom_ops"}
@@ -47,3 +49,32 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
+
+
+def defined_in(node, prefix=""):
+    """Functions, classes and `Class.method`s."""
+    for child in node.body:
+        if isinstance(child, ast.FunctionDef | ast.ClassDef):
+            yield prefix + child.name
+            yield from defined_in(child, f"{prefix}{child.name}.")
+
+
+@pytest.mark.parametrize("package", [*PAPERS, "custom_ops"])
+def test_a_linked_name_is_in_its_file(package):
+    links = re.findall(r"\[`([\w.]+)`\]\((.+?)\)", (ROOT / package / "README.md").read_text())
+    assert links
+    for name, path in links:
+        code = (ROOT / package / path).read_text()
+        is_python = path.endswith(".py")
+        assert name in set(defined_in(ast.parse(code)) if is_python else re.findall(r"\w+", code))
+
+
+@pytest.mark.parametrize("package", PAPERS)
+def test_the_hyperparameter_table_has_the_defaults(package):
+    config = importlib.import_module(f"{package}.config").Config()
+    defaults = vars(config) | vars(config.protocol)
+    section = (ROOT / package / "README.md").read_text().split("## Hyperparameters")[1]
+    rows = re.findall(r"^\| `--(.+?)` \| (.+?) \|", section.split("\n## ")[0], re.MULTILINE)
+    assert rows
+    for flag, value in rows:
+        assert defaults[flag.replace("-", "_")] == float(value.replace(",", "")), flag
