@@ -88,6 +88,11 @@ def _connect(address: str) -> Any:
                 raise ValueError("it is neither HOST:PORT nor auto")
             socket.create_connection((where.hostname, where.port), _SECONDS_TO_CONNECT).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except ray.exceptions.AuthenticationError as error:
+        raise UserError(
+            f"--ray {address} needs the cluster's token. Copy ~/.ray/auth_token from its head "
+            "node, or set RAY_AUTH_TOKEN."
+        ) from error
     except (OSError, ValueError, RuntimeError) as error:
         raise UserError(
             f"--ray {address} cannot be joined: {error}. Run the sweep on a node of the cluster, "

@@ -1,4 +1,5 @@
 import os
+import secrets
 import shlex
 import signal
 import socket
@@ -124,7 +125,8 @@ def test_a_node_that_does_not_share_the_folder_is_named(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_two_node_ray_cluster_and_a_killed_worker(tmp_path):
+def test_a_two_node_ray_cluster_and_a_killed_worker(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address, ray = f"127.0.0.1:{port}", Path(sys.executable).with_name("ray")
@@ -137,6 +139,9 @@ def test_a_two_node_ray_cluster_and_a_killed_worker(tmp_path):
             options = {"stdout": subprocess.PIPE, "env": os.environ | {"PYTHONUNBUFFERED": "1"}}
             nodes.append(subprocess.Popen([*node, *flags], text=True, **options))
             next(line for line in nodes[-1].stdout if "Ray runtime started" in line)
+        status, _, errors = python(*command(tmp_path, "--ray", address), RAY_AUTH_TOKEN="mistyped")
+        assert (status, "needs the cluster's token" in errors) == (1, True), errors
+
         games = ("pong", "boxing", "breakout")
         sweep = start_python(*command(tmp_path, "--ray", address, games=games, seeds=(0, 1)))
         training = process_training(tmp_path / "pong-seed0")
