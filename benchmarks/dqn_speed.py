@@ -1,5 +1,6 @@
 """Steady-state training on Pong: preset `nature` beside Stable-Baselines3's DQN and Dopamine's."""
 
+import platform
 import sys
 from pathlib import Path
 
@@ -34,8 +35,17 @@ def main(
         "`nature`": [*ours, "tuned", *SETTINGS_STEPS],
         "`nature`, `--kernels stock`": [*ours, "stock", *SETTINGS_STEPS],
     }
+    if platform.machine() == "x86_64":
+        commands["`nature`, held to AVX2"] = [*commands["`nature`"], "--instruction-set=avx2"]
     with turns.started(commands) as trainers:
         turns.race(trainers, rounds, steps, references=len(peers))
+
+    commands = {
+        f"`nature`, a full replay of {size:,}": [*ours, "tuned", size, 0, 200, "--full"]
+        for size in (100_000, 1_000_000)
+    }
+    with turns.started(commands) as trainers:
+        turns.race(trainers, rounds, steps)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A preset of DQN or Rainbow on Pong, through its real `train`, as a trainer for turns.py."""
 
 import dataclasses
+import functools
 import importlib
 import itertools
 import sys
@@ -10,16 +11,50 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
+import numpy as np
+import tyro
+
 from testbed import cli
+from testbed.envs.environment import Environment
+from testbed.replay.memory import ReplayMemory
 from testbed.runs.run import Run
+from testbed.startup import load_tensorflow
+
+_PLAYED_STEPS = 5_000
+
+
+def fill(replay: ReplayMemory, environment: Environment, steps: int) -> None:
+    """Stores a stretch of random play over and over, since playing a million steps takes long.
+
+    No frame compresses against a repeat of itself: its key frame is at most 63 steps before it.
+    """
+    actions = np.random.default_rng(0).integers(environment.spec.num_actions, size=_PLAYED_STEPS)
+    repeated = itertools.cycle(map(environment.step, actions.tolist()))
+    for transition in itertools.islice(repeated, steps):
+        replay.add(transition)
 
 
 def main(
-    package: str, preset: str, kernels: str, capacity: int, warmup_steps: int, settling_steps: int
+    package: str,
+    preset: str,
+    kernels: str,
+    capacity: int,
+    warmup_steps: int,
+    settling_steps: int,
+    /,
+    *,
+    full: bool = False,
+    instruction_set: str = "",
 ) -> None:
+    """With `full`, the replay is filled first."""
+    load_tensorflow()
+    import custom_ops
+
     run_steps = Run.steps
 
     def steps_on_request(*arguments: Any, **parts: Any) -> Iterator[int]:
+        if full:
+            fill(parts["replay"], parts["environment"], capacity)
         steps = run_steps(*arguments, **parts)
         yield from itertools.islice(steps, warmup_steps + settling_steps)
         print("ready", flush=True)
@@ -28,7 +63,12 @@ def main(
             yield from itertools.islice(steps, int(count))
             print(time.perf_counter() - start, flush=True)
 
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Run, "steps", steps_on_request):
+    use_kernels = functools.partial(custom_ops.use_kernels, instruction_set=instruction_set)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(Run, "steps", steps_on_request),
+        mock.patch.object(custom_ops, "use_kernels", use_kernels),
+    ):
         # Epsilon falls at once to its final value, as for nearly all of a full run.
         config = dataclasses.replace(
             importlib.import_module(f"{package}.config").PRESETS[preset],
@@ -43,4 +83,4 @@ def main(
 
 if __name__ == "__main__":
     with cli.command():
-        main(sys.argv[1], sys.argv[2], sys.argv[3], *map(int, sys.argv[4:]))
+        tyro.cli(main)

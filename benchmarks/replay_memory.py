@@ -1,10 +1,5 @@
-"""Peak memory of a `nature` process that saves a full million-step replay, and one that loads it.
+"""Peak memory of a `nature` process that saves a full replay, and of one that loads it."""
 
-Playing a million steps takes long, so a stretch of random play is stored over and over. No frame
-compresses against a repeat of itself: each refers only to a key frame at most 63 steps before it.
-"""
-
-import itertools
 import resource
 import tempfile
 import time
@@ -13,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import tyro
+from our_replay_agent import fill
 
 from dqn_nature.config import Config
 from testbed import cli
@@ -21,7 +17,7 @@ from testbed.replay.memory import ReplayMemory
 from testbed.runs import archive
 from testbed.startup import load_tensorflow
 
-_PLAYED_STEPS, _UPDATES = 5_000, 20
+_UPDATES = 20
 
 
 def main(game: str = "pong") -> None:
@@ -58,10 +54,7 @@ def _measure(game: str, checkpoint: Path) -> tuple[float, int]:
             seconds = time.perf_counter() - start
             learn()
         else:
-            actions = random.integers(environment.spec.num_actions, size=_PLAYED_STEPS).tolist()
-            repeated = itertools.cycle(map(environment.step, actions))
-            for transition in itertools.islice(repeated, config.replay_capacity):
-                replay.add(transition)
+            fill(replay, environment, config.replay_capacity)
             learn()
             agent.diagnostics()
             start = time.perf_counter()
