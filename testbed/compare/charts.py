@@ -110,7 +110,8 @@ def learning_curve(comparison: Comparison, game: GameResult) -> str:
     figure.subplots_adjust(left=0.55 / width, right=1 - 0.2 / width, top=0.97, bottom=0.11)
     axes = figure.subplots()
 
-    band = curve.up_to(game_results.band(group, game.game), max(run.frames for run in runs))
+    frames = max(run.frames for run in runs)
+    band = curve.up_to(game_results.band(group, game.game), frames)
     curve.draw_band(axes, band, PUBLISHED)
     if game.published is not None and game.verdict in _AGAINST_SCORE:
         axes.axhline(game.published, color=PUBLISHED, linestyle="--", linewidth=1.2)
@@ -119,7 +120,9 @@ def learning_curve(comparison: Comparison, game: GameResult) -> str:
     for run in runs:
         _draw_run(axes, run, band)
 
-    axes.set_xlim(left=0)
+    if not any(run.curve.size for run in runs):
+        axes.text(0.5, 0.75, "no training game has ended", ha="center", transform=axes.transAxes)
+    axes.set_xlim(0, max(1.02 * frames, axes.get_xlim()[1]))
     axes.xaxis.set_major_locator(MaxNLocator(round(width) + 1))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.yaxis.set_major_formatter(EngFormatter(sep="") if axes.get_ylim()[1] > 1e4 else "{x:,g}")

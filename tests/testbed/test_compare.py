@@ -337,6 +337,13 @@ def test_the_page_holds_its_own_charts(tmp_path, report):
     assert "3.1%  (4.7%)" in bars.itertext()
 
 
+def test_a_curve_with_no_games_says_so_and_spans_the_run(make_run, tmp_path, report):
+    save_score(run := make_run(), -21, frames=12_000)
+    report(run, html=tmp_path / "page.html")
+    svg = base64.b64decode(Page(tmp_path / "page.html").sources[0].partition(",")[2])
+    assert {"no training game has ended", "12k"} <= set(ElementTree.fromstring(svg).itertext())
+
+
 def test_names_stay_text(make_run, tmp_path, capsys):
     name = '=cmd|"<script>[bold]$\\x$;@x\x1b[2J'
     run = make_run("dqn_nature control", [(5, 1)], env=name, name="<b>")
