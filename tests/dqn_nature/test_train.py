@@ -69,6 +69,7 @@ def test_control_solves_cartpole(tmp_path, seed):
     assert report["mean"] >= 475
 
 
+@pytest.mark.slow
 def test_a_run_that_is_stopped_and_killed_equals_an_unbroken_one(tmp_path):
     """Q*bert with sticky actions, a replay that wraps, and a new process after each break."""
     flags = shlex.split(

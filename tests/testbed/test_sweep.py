@@ -45,6 +45,7 @@ def test_the_named_sets():
     assert plan.expand(["Pong, Q*bert,", "boxing"]) == ["pong", "qbert", "boxing"]
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_a_killed_and_a_failing_run_and_skips_what_is_finished(tmp_path):
     (blocker := tmp_path / "ms_pacman-seed0").write_text("not a folder")
     sweep = start_python(*command(tmp_path))
