@@ -20,15 +20,15 @@ from testbed.replay.memory import ReplayMemory
 from testbed.runs.run import Run
 from testbed.startup import load_tensorflow
 
-_PLAYED_STEPS = 5_000
+PLAYED_STEPS = 5_000
 
 
-def fill(replay: ReplayMemory, environment: Environment, steps: int) -> None:
+def fill(replay: ReplayMemory, environment: Environment, steps: int, played_steps: int) -> None:
     """Stores a stretch of random play over and over, since playing a million steps takes long.
 
     No frame compresses against a repeat of itself: its key frame is at most 63 steps before it.
     """
-    actions = np.random.default_rng(0).integers(environment.spec.num_actions, size=_PLAYED_STEPS)
+    actions = np.random.default_rng(0).integers(environment.spec.num_actions, size=played_steps)
     repeated = itertools.cycle(map(environment.step, actions.tolist()))
     for transition in itertools.islice(repeated, steps):
         replay.add(transition)
@@ -54,7 +54,7 @@ def main(
 
     def steps_on_request(*arguments: Any, **parts: Any) -> Iterator[int]:
         if full:
-            fill(parts["replay"], parts["environment"], capacity)
+            fill(parts["replay"], parts["environment"], capacity, PLAYED_STEPS)
         steps = run_steps(*arguments, **parts)
         yield from itertools.islice(steps, warmup_steps + settling_steps)
         print("ready", flush=True)

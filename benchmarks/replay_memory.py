@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import tyro
-from our_replay_agent import fill
+from our_replay_agent import PLAYED_STEPS, fill
 
 from dqn_nature.config import Config
 from testbed import cli
@@ -20,18 +20,19 @@ from testbed.startup import load_tensorflow
 _UPDATES = 20
 
 
-def main(game: str = "pong") -> None:
+def main(game: str = "pong", played_steps: int = PLAYED_STEPS) -> None:
     """Prints the checkpoint's size, and the time and peak resident memory to save and load it."""
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = Path(folder, "checkpoint.zip")
         for action in ("save", "load"):
             with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:  # A new one each time.
-                seconds, peak_bytes = process.submit(_measure, game, checkpoint).result()
+                measured = process.submit(_measure, game, played_steps, checkpoint)
+            seconds, peak_bytes = measured.result()
             size = f"{checkpoint.stat().st_size / 1e9:.2f} GB"
             print(f"{game}: {seconds:.1f} s to {action} {size}; peak {peak_bytes / 1e9:.2f} GB")
 
 
-def _measure(game: str, checkpoint: Path) -> tuple[float, int]:
+def _measure(game: str, played_steps: int, checkpoint: Path) -> tuple[float, int]:
     """Loads the checkpoint if it exists, and otherwise makes it. Returns seconds and peak bytes."""
     load_tensorflow()
     from dqn_nature.agent import Agent
@@ -50,11 +51,11 @@ def _measure(game: str, checkpoint: Path) -> tuple[float, int]:
             start = time.perf_counter()
             saved = archive.read(checkpoint)
             agent.restore(saved["agent"])
-            replay.restore(saved.pop("replay"))
+            replay.restore(saved["replay"])
             seconds = time.perf_counter() - start
             learn()
         else:
-            fill(replay, environment, config.replay_capacity)
+            fill(replay, environment, config.replay_capacity, played_steps)
             learn()
             agent.diagnostics()
             start = time.perf_counter()
