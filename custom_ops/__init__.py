@@ -6,7 +6,7 @@ from custom_ops.clipping import clipping_scale
 from custom_ops.console import Addresses, Console
 from custom_ops.convolutions import Convolution, conv_stack
 from custom_ops.kernels import instruction_sets, use_kernels
-from custom_ops.layers import Padding, conv2d, dense, lstm
+from custom_ops.layers import Padding, conv2d, dense, lstm, noisy_dense
 from custom_ops.plain_rmsprop import PlainRMSPropOptimizer
 from custom_ops.rmsprop_graves import RMSPropGravesOptimizer
 from custom_ops.screens import ScreenShrinker
@@ -30,5 +30,6 @@ __all__ = [
     "dense",
     "instruction_sets",
     "lstm",
+    "noisy_dense",
     "use_kernels",
 ]

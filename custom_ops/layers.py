@@ -78,6 +78,39 @@ def dense(
     return tf.nn.relu(output) if relu else output
 
 
+def noisy_dense(
+    inputs: tf.Tensor,
+    weights: tf.Tensor,
+    bias: tf.Tensor,
+    sigma: tf.Tensor,
+    input_noise: tf.Tensor,
+    output_noise: tf.Tensor,
+) -> tf.Tensor:
+    """`dense`, with factorised noise in the weights. Neither form makes a whole matrix of it.
+
+        inputs (weights + sigma * input_noise output_noise^T) + bias
+
+    Args:
+        inputs: [B, I] float32.
+        weights: [I, U].
+        bias: [U].
+        sigma: [I, U].
+        input_noise: [I].
+        output_noise: [U].
+
+    Returns:
+        [B, U].
+    """
+    inputs = tf.convert_to_tensor(inputs)
+    if use_tuned(inputs):
+        return kernels.compiled_ops().tuned_noisy_dense(
+            *(inputs, weights, bias, sigma, input_noise, output_noise),
+            relu=False,
+            instruction_set=kernels.instruction_set(),
+        )
+    return dense(inputs, weights, bias) + tf.matmul(inputs * input_noise, sigma) * output_noise
+
+
 def lstm(
     inputs: tf.Tensor, memory: tf.Tensor, weights: tf.Tensor, bias: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
@@ -169,6 +202,25 @@ def _dense_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor]:
         *op.inputs, op.outputs[0], gradient, relu=op.get_attr("relu"), **chosen
     )
     return [inputs, ops.tuned_outer(op.inputs[0], delta, **chosen), bias]
+
+
+@tf.RegisterGradient("TunedNoisyDense")
+def _noisy_dense_gradient(op: tf.Operation, gradient: tf.Tensor) -> list[tf.Tensor]:
+    ops, chosen = kernels.compiled_ops(), {"instruction_set": op.get_attr("instruction_set")}
+    x, *_, sigma, input_noise, output_noise = op.inputs
+    inputs, delta, bias = ops.tuned_noisy_dense_backward(
+        *op.inputs[:3], op.outputs[0], gradient, *op.inputs[3:], relu=op.get_attr("relu"), **chosen
+    )
+    noisy_x, noisy_delta = x * input_noise, delta * output_noise
+    return [
+        inputs,
+        ops.tuned_outer(x, delta, **chosen),
+        bias,
+        ops.tuned_outer(noisy_x, noisy_delta, **chosen),
+        # Training never runs these two.
+        tf.reduce_sum(x * tf.matmul(noisy_delta, sigma, transpose_b=True), axis=0),
+        tf.reduce_sum(delta * tf.matmul(noisy_x, sigma), axis=0),
+    ]
 
 
 @tf.RegisterGradient("TunedLSTM")

@@ -25,8 +25,8 @@ def noisy_dense(
     """
     f_in, f_out = (tf.sign(e) * tf.sqrt(tf.abs(e)) for e in (e_in, e_out))
     # y = x (mu_W + sigma_W * f_in f_out^T) + mu_b + sigma_b * f_out
-    # Regrouped, it needs no matrix of noise.
-    return custom_ops.dense(x, *mu) + custom_ops.dense(x * f_in, *sigma) * f_out
+    (mu_w, mu_b), (sigma_w, sigma_b) = mu, sigma
+    return custom_ops.noisy_dense(x, mu_w, mu_b + sigma_b * f_out, sigma_w, f_in, f_out)
 
 
 class Noise:

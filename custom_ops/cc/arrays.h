@@ -15,6 +15,11 @@ inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 constexpr int64_t kFloatsPerCacheLine = 16;
 
+// A stride for rows of this size. Rows a power of two apart would compete for the same cache sets.
+inline int64_t Spread(int64_t size) {
+  return (CeilDiv(size, kFloatsPerCacheLine) | 1) * kFloatsPerCacheLine;
+}
+
 // `total` things in `count` parts whose sizes differ by at most one, and are at most `largest`.
 struct Parts {
   Parts(int64_t total, int64_t largest) : total(total), count(CeilDiv(total, largest)) {}

@@ -2,7 +2,8 @@
 //
 // With X [batch, inputs], W [inputs, units] and D the gradient ahead of the ReLU:
 //   output = X W,  input's gradient = (W D^T)^T,  weights' gradient = X^T D (see outer.h).
-// W outgrows the caches, so every pass walks it once, in blocks of whole rows.
+// W outgrows the caches, so every pass walks it once, in blocks of whole rows. Any noise is added to
+// a block on the way.
 #pragma once
 
 #include "arrays.h"
@@ -32,6 +33,15 @@ struct ActiveInputs {
   Offsets inputs, weight_rows;
   int64_t count;
 };
+
+// One row of W, with its noise.
+inline void NoisyRow(const Dense& dense, int64_t row, float* __restrict noisy) {
+  const float *mean = dense.weights + row * dense.units, *sigma = dense.sigma + row * dense.units;
+  const float input_noise = dense.input_noise[row], *output_noise = dense.output_noise;
+  for (int64_t j = 0, units = dense.units; j < units; ++j) {
+    noisy[j] = mean[j] + sigma[j] * (input_noise * output_noise[j]);
+  }
+}
 
 // One input vector times W. Acting waits on memory, so this streams several whole rows at once.
 inline void MultiplyOne(const Dense& dense, const ActiveInputs& active, float* __restrict sum) {
@@ -65,26 +75,48 @@ inline void MultiplyOne(const Dense& dense, const ActiveInputs& active, float* _
   }
 }
 
+// The noise's part of that: ((x input_noise) sigma) output_noise. It must come first, on zeros.
+inline void MultiplyOneByNoise(const Dense& dense, const ActiveInputs& active, float* sum) {
+  Scratch scaled(dense.inputs);
+  for (int64_t k = 0; k < active.count; ++k) {
+    const int64_t i = active.inputs[k];
+    scaled[i] = dense.input[i] * dense.input_noise[i];
+  }
+  MultiplyOne({scaled, dense.sigma, 1, dense.inputs, dense.units, false}, active, sum);
+  for (int64_t j = 0; j < dense.units; ++j) sum[j] *= dense.output_noise[j];
+}
+
 inline void DenseForward(const Dense& dense, const float* bias, float* output,
                          const ForEach& for_each) {
   const Parts shares = Shares(dense);
   const int64_t size = dense.batch * dense.units;
   const Offsets input_rows = Strided(dense.batch, dense.inputs);
   const Offsets output_rows = Strided(dense.batch, dense.units);
+  const Offsets block_rows = Strided(kBlockRows, Spread(dense.units));
   Scratch sums(shares.count * size);
   for_each(shares.count, [&](int64_t task) {
     const ActiveInputs active(dense, shares.begin(task), shares.begin(task + 1));
     float* sum = sums + task * size;
     std::fill_n(sum, size, 0.f);
-    if (dense.batch == 1) return MultiplyOne(dense, active, sum);
+    if (dense.batch == 1) {
+      if (dense.sigma) MultiplyOneByNoise(dense, active, sum);
+      return MultiplyOne(dense, active, sum);
+    }
+    Scratch block(dense.sigma ? kBlockRows * Spread(dense.units) : 0);
     for (int64_t first = 0; first < active.count; first += kBlockRows) {
       Product product{dense.batch, std::min(kBlockRows, active.count - first), dense.units,
                       dense.input, input_rows.data(), &active.inputs[first],
                       dense.weights, &active.weight_rows[first],
                       sum, output_rows.data()};
+      if (dense.sigma) {
+        for (int64_t k = 0; k < product.depth; ++k) {
+          NoisyRow(dense, active.inputs[first + k], block + block_rows[k]);
+        }
+        product.b = block, product.b_depth = block_rows.data();
+      }
       product.accumulate = true;
       product.upcoming = {dense.weights, &active.weight_rows[first + kBlockRows],
-                          kFloatsPerCacheLine, dense.units / kFloatsPerCacheLine};
+                          kFloatsPerCacheLine, dense.units / kFloatsPerCacheLine, dense.sigma};
       Multiply(product);
     }
   });
@@ -117,6 +149,7 @@ inline void DenseBackward(const Dense& dense, const Backward& backward, const Fo
 
   for_each(shares.count, [&](int64_t task) {
     Scratch transposed_gradient(kBlockRows * lanes);
+    Scratch block(dense.sigma ? kBlockRows * dense.units : 0);
     const int64_t end = shares.begin(task + 1);
     for (int64_t first = shares.begin(task); first < end; first += kBlockRows) {
       const int64_t rows = std::min(kBlockRows, end - first), next = first + rows;
@@ -126,6 +159,11 @@ inline void DenseBackward(const Dense& dense, const Backward& backward, const Fo
                       transposed_gradient, by_lanes.data()};
       product.upcoming = {dense.weights + next * dense.units, by_lines.data(), fetched_per_tile,
                           std::min(kBlockRows, end - next) * dense.units / fetched_per_tile};
+      if (dense.sigma) {
+        for (int64_t i = 0; i < rows; ++i) NoisyRow(dense, first + i, block + by_units[i]);
+        product.a = block;
+        product.upcoming.second = dense.sigma + next * dense.units;
+      }
       Multiply(product);
       Transpose(rows, dense.batch, transposed_gradient, lanes, backward.input_gradient + first,
                 dense.inputs);

@@ -57,6 +57,26 @@ class Numbering {
   std::vector<int32_t> slots_;
 };
 
+// For two windows whose rows lie `line` apart. It has no branch, once the sizes are constants.
+template <typename T>
+[[gnu::always_inline]] inline bool AreEqual(const T* a, const T* b, int64_t rows, int64_t columns,
+                                            int64_t line) {
+  uint64_t differing = 0;
+  for (int64_t i = 0; i < rows; ++i, a += line, b += line) {
+    const auto compare = [&](int64_t at, int64_t count) {
+      uint64_t one = 0, other = 0;
+      std::memcpy(&one, a + at, count * sizeof(T));
+      std::memcpy(&other, b + at, count * sizeof(T));
+      differing |= one ^ other;
+    };
+    constexpr int64_t kPerWord = sizeof(differing) / sizeof(T);
+    int64_t at = 0;
+    for (; at + kPerWord <= columns; at += kPerWord) compare(at, kPerWord);
+    if (at < columns) compare(at, columns - at);
+  }
+  return differing == 0;
+}
+
 // Finds the distinct windows of `values`. Rows x Columns is their shape, in T's, or 0 x 0 for any.
 template <typename T, int64_t Rows, int64_t Columns>
 int64_t NumberWindows(const Windows& w, const T* values, T padding, T* distinct, int32_t* map) {
@@ -70,8 +90,15 @@ int64_t NumberWindows(const Windows& w, const T* values, T padding, T* distinct,
         const int64_t left = (x * w.stride - w.pad_left) * w.channels;
         T* key = static_cast<T*>(numbering.Next());
         if (top >= 0 && top + rows <= w.height && left >= 0 && left + columns <= line) {
+          // Most windows are the same as in the image before, which shows without hashing them.
+          const T* corner = values + top * line + left;
+          if (image > 0 && AreEqual(corner, corner - w.height * line, rows, columns, line)) {
+            *map = map[-height * width];
+            ++map;
+            continue;
+          }
           for (int64_t i = 0; i < rows; ++i) {
-            std::memcpy(key + i * columns, values + (top + i) * line + left, columns * sizeof(T));
+            std::memcpy(key + i * columns, corner + i * line, columns * sizeof(T));
           }
         } else {
           for (int64_t i = top; i < top + rows; ++i) {
@@ -103,6 +130,7 @@ inline int64_t DistinctRowPatches(const Windows& w, const int32_t* rows, int32_t
   const auto number = side == 2   ? NumberWindows<int32_t, 2, 2>
                       : side == 3 ? NumberWindows<int32_t, 3, 3>
                       : side == 4 ? NumberWindows<int32_t, 4, 4>
+                      : side == 5 ? NumberWindows<int32_t, 5, 5>
                                   : NumberWindows<int32_t, 0, 0>;
   return number(w, rows, kNothing, patches, map);
 }

@@ -62,6 +62,9 @@ struct Dense {
   const float* weights;  // [inputs, units]
   int64_t batch, inputs, units;
   bool relu;
+
+  // If given, weights[i][j] gains sigma[i][j] input_noise[i] output_noise[j].
+  const float *sigma = nullptr, *input_noise = nullptr, *output_noise = nullptr;
 };
 
 // A layer's backward pass. Each gradient is the loss's, and has the shape of what it names.

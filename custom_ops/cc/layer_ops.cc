@@ -17,6 +17,7 @@ using tf::shape_inference::InferenceContext;
 using tf::shape_inference::ShapeHandle;
 
 // A backward op takes the forward op's inputs, then its output and that output's gradient.
+// In both, a noisy layer's three further inputs come last.
 enum Input { kInput, kWeights, kBias, kOutput, kOutputGradient };
 
 struct Window {
@@ -91,12 +92,17 @@ absl::Status BackwardShape(InferenceContext* c) {
 #define OUTER_OP(name)                                                                      \
   REGISTER_OP(name).Input("input: float").Input("delta: float").Output("output: float")    \
       .Attr("instruction_set: string = ''")
+#define NOISE_INPUTS Input("sigma: float").Input("input_noise: float").Input("output_noise: float")
 #define CONV_ATTRS Attr("T: {float, uint8}").Attr("stride: int >= 1").Attr("padding: list(int)")
 
 LAYER_OP("TunedConv2D").CONV_ATTRS.Output("output: float").SetShapeFn(ConvShape);
 LAYER_OP("TunedDense").Attr("T: {float}").Output("output: float").SetShapeFn(DenseShape);
 BACKWARD_OP("TunedConv2DBackward", "weights_gradient").CONV_ATTRS.SetShapeFn(BackwardShape<kWeights>);
 BACKWARD_OP("TunedDenseBackward", "delta").Attr("T: {float}").SetShapeFn(BackwardShape<kOutput>);
+LAYER_OP("TunedNoisyDense").NOISE_INPUTS.Attr("T: {float}").Output("output: float")
+    .SetShapeFn(DenseShape);
+BACKWARD_OP("TunedNoisyDenseBackward", "delta").NOISE_INPUTS.Attr("T: {float}")
+    .SetShapeFn(BackwardShape<kOutput>);
 OUTER_OP("TunedOuterSumOfSquares").SetShapeFn(tf::shape_inference::ScalarShape);
 OUTER_OP("TunedOuter").SetShapeFn([](InferenceContext* c) {
   ShapeHandle input, delta;
@@ -139,6 +145,27 @@ struct DenseLayer {
   }
 
   bool relu;
+};
+
+struct NoisyDenseLayer : DenseLayer {
+  using DenseLayer::DenseLayer;
+
+  absl::Status Describe(tf::OpKernelContext* context, Dense* dense, tf::TensorShape* output) const {
+    TF_RETURN_IF_ERROR(DenseLayer::Describe(context, dense, output));
+    const int first = context->num_inputs() - 3;
+    const tf::Tensor &sigma = context->input(first), &input_noise = context->input(first + 1),
+                     &output_noise = context->input(first + 2);
+    if (sigma.shape() != context->input(kWeights).shape() ||
+        input_noise.shape() != tf::TensorShape({dense->inputs}) ||
+        output_noise.shape() != tf::TensorShape({dense->units})) {
+      return Invalid("sigma and the noise do not fit the weights ",
+                     context->input(kWeights).shape().DebugString());
+    }
+    dense->sigma = sigma.flat<float>().data();
+    dense->input_noise = input_noise.flat<float>().data();
+    dense->output_noise = output_noise.flat<float>().data();
+    return absl::OkStatus();
+  }
 };
 
 struct ConvLayer {
@@ -246,12 +273,14 @@ class OuterOp : public TunedOp {
   }
 };
 
-REGISTER_KERNEL_BUILDER(Name("TunedOuter").Device(tf::DEVICE_CPU), OuterOp<false>);
-REGISTER_KERNEL_BUILDER(Name("TunedOuterSumOfSquares").Device(tf::DEVICE_CPU), OuterOp<true>);
-REGISTER_KERNEL_BUILDER(Name("TunedConv2D").Device(tf::DEVICE_CPU), ForwardOp<ConvLayer>);
-REGISTER_KERNEL_BUILDER(Name("TunedConv2DBackward").Device(tf::DEVICE_CPU), BackwardOp<ConvLayer>);
-REGISTER_KERNEL_BUILDER(Name("TunedDense").Device(tf::DEVICE_CPU), ForwardOp<DenseLayer>);
-REGISTER_KERNEL_BUILDER(Name("TunedDenseBackward").Device(tf::DEVICE_CPU), BackwardOp<DenseLayer>);
+ON_CPU("TunedOuter", OuterOp<false>);
+ON_CPU("TunedOuterSumOfSquares", OuterOp<true>);
+ON_CPU("TunedConv2D", ForwardOp<ConvLayer>);
+ON_CPU("TunedConv2DBackward", BackwardOp<ConvLayer>);
+ON_CPU("TunedDense", ForwardOp<DenseLayer>);
+ON_CPU("TunedDenseBackward", BackwardOp<DenseLayer>);
+ON_CPU("TunedNoisyDense", ForwardOp<NoisyDenseLayer>);
+ON_CPU("TunedNoisyDenseBackward", BackwardOp<NoisyDenseLayer>);
 
 }  // namespace
 }  // namespace custom_ops

@@ -21,8 +21,7 @@ struct Slices {
       : conv(conv),
         positions(conv.output_height() * conv.output_width()),
         patch(conv.kernel_height * conv.kernel_width * conv.channels),
-        // The extra line keeps patches from competing for the same cache sets.
-        stride((CeilDiv(patch, kFloatsPerCacheLine) + 1) * kFloatsPerCacheLine),
+        stride(Spread(patch)),
         parts(positions * conv.batch, kMaxPatches),
         patches(Strided(kMaxPatches, stride)),
         within_patch(Strided(patch, 1)),

@@ -45,10 +45,12 @@ struct Product {
 
   // Memory that the caller needs next, fetched into the cache while the multipliers are busy.
   // Each of the first `tiles` tiles fetches start[offsets[k]] for every k, and moves `start` on.
+  // So it does with `second`, if there is one.
   struct {
     const float* start;
     const int64_t* offsets;
     int64_t step, tiles;
+    const float* second = nullptr;
   } upcoming = {};
 };
 
@@ -73,7 +75,9 @@ void MultiplyTile(const Product& p, int64_t first) {
 #pragma GCC unroll 2
   for (int64_t k = 0; k < p.depth; ++k) {
     if constexpr (Prefetch) {
-      __builtin_prefetch(p.upcoming.start + p.upcoming.offsets[k], /*write=*/0, /*locality=*/2);
+      const int64_t offset = p.upcoming.offsets[k];
+      __builtin_prefetch(p.upcoming.start + offset, /*write=*/0, /*locality=*/2);
+      if (p.upcoming.second) __builtin_prefetch(p.upcoming.second + offset, 0, 2);
     }
     const float* b = p.b + p.b_depth[k];
 #pragma GCC unroll 8
@@ -104,6 +108,7 @@ void MultiplyRows(Product& p, int64_t first) {
     if (p.upcoming.tiles > 0) {
       MultiplyTile<Rows, Vectors, true>(p, first);
       p.upcoming.start += p.upcoming.step;
+      if (p.upcoming.second) p.upcoming.second += p.upcoming.step;
       --p.upcoming.tiles;
     } else {
       MultiplyTile<Rows, Vectors, false>(p, first);

@@ -192,7 +192,6 @@ class LookUpOp : public TunedOp {
   }
 };
 
-#define ON_CPU(name, op) REGISTER_KERNEL_BUILDER(Name(name).Device(tf::DEVICE_CPU), op)
 ON_CPU("TunedDistinctCells", DistinctOp<uint8_t>);
 ON_CPU("TunedDistinctPatches", DistinctOp<int32_t>);
 ON_CPU("TunedTableConv", TableConvOp<false>);

@@ -18,6 +18,8 @@ absl::Status Invalid(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
+#define ON_CPU(name, op) REGISTER_KERNEL_BUILDER(Name(name).Device(tf::DEVICE_CPU), op)
+
 class TunedOp : public tf::OpKernel {
  public:
   explicit TunedOp(tf::OpKernelConstruction* context) : OpKernel(context) {

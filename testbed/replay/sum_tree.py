@@ -3,6 +3,7 @@
 import numpy as np
 
 _CHILDREN = 32  # A batch takes a NumPy call per level, so the tree is wide: 4 levels for a million.
+_FEW_NODES = 64  # Up to here, adding a node up twice costs less than looking for repeats.
 
 
 class SumTree:
@@ -29,19 +30,24 @@ class SumTree:
         return np.asarray(self._leaves[slots])
 
     def set(self, slots: np.ndarray, priorities: np.ndarray | float) -> None:
-        if not np.all(np.isfinite(priorities) & (np.asarray(priorities) >= 0)):
+        if not len(slots):
+            return
+        priorities = np.asarray(priorities)
+        if not 0 <= priorities.min() <= priorities.max() < np.inf:
             raise ValueError("priorities must be finite and not negative")
         self._leaves[slots] = priorities
         nodes = slots % len(self._leaves)
         for children, parents in zip(self._levels, self._levels[1:], strict=False):
-            nodes = np.unique(nodes // _CHILDREN)
+            nodes = nodes // _CHILDREN
+            if len(nodes) > _FEW_NODES:
+                nodes = np.unique(nodes)
             parents.reshape(-1)[nodes] = children[nodes].cumsum(axis=1)[:, -1]
 
     def find(self, shares: np.ndarray) -> np.ndarray:
         """The slots that lie these [B] shares of the way along the total. None has priority 0."""
-        if self.total == 0:
+        if (total := self.total) == 0:
             raise ValueError("every priority is 0")
-        remaining, rows = shares * self.total, np.arange(len(shares))
+        remaining, rows = shares * total, np.arange(len(shares))
         nodes = np.zeros(len(shares), np.int64)
         for level in reversed(self._levels):
             ends = level[nodes].cumsum(axis=1)

@@ -121,6 +121,44 @@ def test_odd_dense_layers(seed):
     assert_forms_agree(custom_ops.dense, x, (inputs, units), random, zeros, relu=seed % 2 == 0)
 
 
+@pytest.mark.parametrize(
+    ("batch", "inputs", "units"),
+    [(1, 3136, 512), (32, 1100, 256), (32, 256, 306), (1, 7, 3), (5, 50, 17), (0, 4, 4)],
+)
+def test_noisy_dense_layers_match_float64(batch, inputs, units):
+    random = np.random.default_rng(batch)
+    shapes = [(inputs, units), (units,), (inputs, units), (inputs,), (units,)]
+    values = [activations(random, (batch, inputs), 0.5)]
+    values += [activations(random, shape, 0) for shape in shapes]
+    delta = activations(random, (batch, units), 0.3)
+
+    x, weights, bias, sigma, e_in, e_out = (value.astype(np.float64) for value in values)
+    noise, outer = np.outer(e_in, e_out), x.T @ delta
+    noisy = weights + sigma * noise
+    expected = [x @ noisy + bias, delta @ noisy.T, outer, delta.sum(axis=0), outer * noise]
+    expected += [(outer * sigma) @ e_out, e_in @ (outer * sigma)]
+
+    for form in [("stock", ""), *(("tuned", name) for name in INSTRUCTION_SETS)]:
+        with tf.Graph().as_default(), tf.Session() as session, custom_ops.use_kernels(*form):
+            arguments = [tf.placeholder(tf.float32, value.shape) for value in values]
+            output = custom_ops.noisy_dense(*arguments)
+            assert output.op.type.startswith("Tuned") == (form[0] == "tuned")
+            results = [output, *tf.gradients(output, arguments, delta)]
+            results = session.run(results, dict(zip(arguments, values, strict=True)))
+        for actual, wanted in zip(results, expected, strict=True):
+            np.testing.assert_allclose(actual, wanted, atol=1e-5 * np.abs(wanted).max(initial=1))
+
+
+@pytest.mark.parametrize(
+    "shapes", [[(2, 3), 3, 2], [(3, 2), 2, 2], [(3, 2), 3, 3], [(3, 2), (3, 1), 2]]
+)
+def test_noise_of_the_wrong_shape_is_an_error(shapes):
+    with tf.Graph().as_default(), tf.Session() as session:
+        output = custom_ops.noisy_dense(*map(tf.ones, [(1, 3), (3, 2), 2, *shapes]))
+        with pytest.raises(tf.errors.InvalidArgumentError, match="do not fit the weights"):
+            session.run(output)
+
+
 @pytest.mark.parametrize("form", ["tuned", "stock"])
 def test_convolution_by_hand(form):
     # Pixels 0.2, 0.4 / 0.6, 1 under weights 1, -1 / 2, 0 and bias 0.5, with a border of zeros.
