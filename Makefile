@@ -35,6 +35,7 @@ benchmark: setup $(PEERS)/.installed $(PEERS)-dopamine/.installed
 		--dopamine-python $(PEERS)-dopamine/bin/python $(ARGS)
 	$(BIN)/python benchmarks/a3c_speed.py --peer-python $(PEERS)/bin/python $(ARGS)
 	$(BIN)/python benchmarks/rainbow_speed.py --peer-python $(PEERS)-dopamine/bin/python $(ARGS)
+	$(BIN)/python benchmarks/time_shares.py
 
 parity: setup $(PEERS)-dopamine/.installed
 	$(BIN)/python benchmarks/dopamine_parity.py --peer-python $(PEERS)-dopamine/bin/python
