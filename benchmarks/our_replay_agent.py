@@ -7,7 +7,7 @@ import itertools
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -32,6 +32,18 @@ def fill(replay: ReplayMemory, environment: Environment, steps: int, played_step
     repeated = itertools.cycle(map(environment.step, actions.tolist()))
     for transition in itertools.islice(repeated, steps):
         replay.add(transition)
+
+
+def train(package: str, preset: str, steps: Callable[..., Iterator[int]], **settings: Any) -> None:
+    """The package's real `train`, in a temporary folder, with `steps` in place of `Run.steps`."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Run, "steps", steps):
+        config = dataclasses.replace(
+            importlib.import_module(f"{package}.config").PRESETS[preset],
+            run_dir=folder,
+            epsilon_decay_steps=1,  # Epsilon has its final value for nearly all of a full run.
+            **settings,
+        )
+        importlib.import_module(f"{package}.train").train(config)
 
 
 def main(
@@ -64,21 +76,9 @@ def main(
             print(time.perf_counter() - start, flush=True)
 
     use_kernels = functools.partial(custom_ops.use_kernels, instruction_set=instruction_set)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(Run, "steps", steps_on_request),
-        mock.patch.object(custom_ops, "use_kernels", use_kernels),
-    ):
-        # Epsilon falls at once to its final value, as for nearly all of a full run.
-        config = dataclasses.replace(
-            importlib.import_module(f"{package}.config").PRESETS[preset],
-            run_dir=folder,
-            kernels=kernels,
-            replay_capacity=capacity,
-            warmup_steps=warmup_steps,
-            epsilon_decay_steps=1,
-        )
-        importlib.import_module(f"{package}.train").train(config)
+    settings = {"kernels": kernels, "replay_capacity": capacity, "warmup_steps": warmup_steps}
+    with mock.patch.object(custom_ops, "use_kernels", use_kernels):
+        train(package, preset, steps_on_request, **settings)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,6 @@
 
 import collections
 import contextlib
-import dataclasses
-import importlib
 import itertools
 import os
 import pkgutil
@@ -18,6 +16,7 @@ from unittest import mock
 
 import turns
 import tyro
+from our_replay_agent import train
 
 from testbed.runs.run import Run
 from testbed.startup import load_tensorflow
@@ -98,18 +97,10 @@ def _turns(
             results.append((seconds | {"all": time.perf_counter() - start}, peak()))
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.object(Run, "steps", in_turns))
         for part, methods in PARTS.items():
             for method in methods:
                 stack.enter_context(mock.patch(method, _timed(method, part, seconds)))
-        config = dataclasses.replace(
-            importlib.import_module(f"{package}.config").PRESETS[preset],
-            run_dir=stack.enter_context(tempfile.TemporaryDirectory()),
-            replay_capacity=20_000,
-            warmup_steps=WARMUP_STEPS,
-            epsilon_decay_steps=1,
-        )
-        importlib.import_module(f"{package}.train").train(config)
+        train(package, preset, in_turns, replay_capacity=20_000, warmup_steps=WARMUP_STEPS)
     return results
 
 
