@@ -57,9 +57,12 @@ def conv_stack(images: tf.Tensor, convolutions: Sequence[Convolution]) -> tf.Ten
                 images, kernel=[cell, cell], stride=cell, padding=zeros, **chosen
             )
             kernel, stride, zeros = tuple(k // cell for k in kernel), stride // cell, [0] * 4
-        patches, rows = ops.tuned_distinct_patches(
-            rows, kernel=kernel, stride=stride, padding=zeros, **chosen
-        )
+        if (kernel, stride, zeros) == ((1, 1), 1, [0] * 4):  # Each row is a patch already.
+            patches = tf.reshape(tf.range(tf.shape(table)[0]), [-1, 1, 1])
+        else:
+            patches, rows = ops.tuned_distinct_patches(
+                rows, kernel=kernel, stride=stride, padding=zeros, **chosen
+            )
         table = ops.tuned_table_conv(table, weights, bias, patches, relu=True, **chosen)
     maps = ops.tuned_look_up(table, rows, **chosen)
     maps.set_shape(shape)
