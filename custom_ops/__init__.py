@@ -11,6 +11,7 @@ from custom_ops.plain_rmsprop import PlainRMSPropOptimizer
 from custom_ops.rmsprop_graves import RMSPropGravesOptimizer
 from custom_ops.screens import ScreenShrinker
 from custom_ops.shared_rmsprop import SharedRMSPropOptimizer, copy_variable
+from custom_ops.stacks import stack_frames
 
 __all__ = [
     "AdamOptimizer",
@@ -31,5 +32,6 @@ __all__ = [
     "instruction_sets",
     "lstm",
     "noisy_dense",
+    "stack_frames",
     "use_kernels",
 ]

@@ -106,6 +106,7 @@ def build_library(folder: Path) -> Path:
         [*arithmetic, str(SOURCES / "dispatch.cc")],
         [*arithmetic, str(SOURCES / "screens.cc")],
         [*arithmetic, str(SOURCES / "console.cc")],
+        [*arithmetic, str(SOURCES / "stacks.cc")],
     ]
     for name, flags in INSTRUCTION_SETS.items():
         commands.append(

@@ -34,7 +34,7 @@ def train(config: Config) -> Path:
 
         spec = environment.spec
         footprint.check_fits(config, spec, config.replay_capacity)
-        replay = ReplayMemory(config.replay_capacity, spec, config.gamma)
+        replay = ReplayMemory(config.replay_capacity, spec, config.gamma, tuned=config.tuned)
         acting, sampling = Stream(config.seed, "acting"), Stream(config.seed, "sampling")
         padding_per_episode = spec.history - 1 if config.warmup_counts_padding else 0
 

@@ -31,7 +31,7 @@ def importance_exponent(step: int, config: Config) -> float:
 
 def make_replay(config: Config, spec: Spec) -> ReplayMemory:
     kind = PrioritizedReplay if config.prioritized else ReplayMemory
-    return kind(config.replay_capacity, spec, config.gamma, config.n_steps)
+    return kind(config.replay_capacity, spec, config.gamma, config.n_steps, tuned=config.tuned)
 
 
 def learn(

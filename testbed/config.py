@@ -53,6 +53,10 @@ class RunConfig:
         return FRAMES_PER_STEP if self.env is None else 1
 
     @property
+    def tuned(self) -> bool:
+        return self.kernels == "tuned"
+
+    @property
     def goal_frames(self) -> int:
         """Where training stops: at the budget, or at a pause before it."""
         return self.frames if self.stop_at_frames is None else min(self.frames, self.stop_at_frames)

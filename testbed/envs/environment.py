@@ -46,7 +46,7 @@ def make_game(config: RunConfig, protocol: Protocol) -> Game:
     if config.env is not None:
         return GymGame(config.env, protocol.resize, [config.action_space])
     emulator = make_emulator(config.emulator, str(config.game))
-    return AtariGame(emulator, protocol, config.kernels == "tuned")
+    return AtariGame(emulator, protocol, config.tuned)
 
 
 class Environment:

@@ -1,6 +1,6 @@
 """Rings of frames, each filed under the number of its step."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import lz4.block
@@ -9,6 +9,8 @@ import numpy as np
 from testbed.envs.game import Spec
 
 BLANK = -1  # In place of a step: a frame of zeros.
+
+_Steps = TypeVar("_Steps", int, np.ndarray)
 
 
 class CompressedFrames:
@@ -49,7 +51,7 @@ class CompressedFrames:
         self._frames[: len(saved["frames"])] = saved["frames"]
         self._keys = saved["keys"]
 
-    def _key_slot(self, step: int) -> int:
+    def _key_slot(self, step: _Steps) -> _Steps:
         return step // self.STEPS_PER_KEY % len(self._keys)
 
     def _get(self, step: int) -> np.ndarray:
@@ -58,6 +60,21 @@ class CompressedFrames:
         compressed, key = self._frames[step % len(self._frames)], self._keys[self._key_slot(step)]
         raw = lz4.block.decompress(compressed, self._blank.size, dict=key)
         return np.ndarray(self._blank.shape, np.uint8, raw)
+
+
+class TunedFrames(CompressedFrames):
+    """The same frames and states, byte for byte, with compiled code to make the states."""
+
+    def stacks(self, steps: np.ndarray) -> np.ndarray:
+        import custom_ops  # Loads TensorFlow, which the plain form does without.
+
+        steps = steps.ravel()
+        blocks = [self._frames[slot] for slot in (steps % len(self._frames)).tolist()]
+        keys = [self._keys[slot] for slot in self._key_slot(steps).tolist()]
+        for place in np.flatnonzero(steps == BLANK).tolist():
+            keys[place] = self._blank.tobytes()
+            blocks[place] = lz4.block.compress(keys[place], store_size=False)
+        return custom_ops.stack_frames(blocks, keys, self._blank.shape)
 
 
 class PlainFrames:

@@ -8,7 +8,7 @@ import numpy as np
 
 from testbed.envs.environment import Transition
 from testbed.envs.game import Spec
-from testbed.replay.frames import BLANK, CompressedFrames, PlainFrames
+from testbed.replay.frames import BLANK, CompressedFrames, PlainFrames, TunedFrames
 
 # `age` counts the earlier steps of the same episode, up to a full history: 0 opens an episode.
 _RECORD = np.dtype([("action", "<i4"), ("reward", "<f4"), ("terminal", "?"), ("age", "u1")])
@@ -33,9 +33,12 @@ class ReplayMemory:
         capacity: in steps. Every slot holds one: neither terminals nor padding take up room.
         gamma: the discount per step.
         n_steps: how many rewards a transition sums before it bootstraps.
+        tuned: lets compiled code put images' states together. They are the same.
     """
 
-    def __init__(self, capacity: int, spec: Spec, gamma: float, n_steps: int = 1) -> None:
+    def __init__(
+        self, capacity: int, spec: Spec, gamma: float, n_steps: int = 1, *, tuned: bool = False
+    ) -> None:
         if capacity < spec.history + n_steps:
             raise ValueError(f"capacity must be at least {spec.history + n_steps} steps")
         self.steps = 0
@@ -43,7 +46,8 @@ class ReplayMemory:
         self._capacity, self.history = capacity, spec.history
         self._gamma, self._n_steps = gamma, n_steps
         self._records = np.zeros(capacity, _RECORD)
-        self._frames = (CompressedFrames if spec.is_image else PlainFrames)(capacity, spec)
+        images = TunedFrames if tuned else CompressedFrames
+        self._frames = (images if spec.is_image else PlainFrames)(capacity, spec)
         # A step's next frame is the following step's frame, but for the newest step and those
         # where a time limit cut an episode. Theirs are kept here, compressed like the others.
         self._last_frames: dict[int, bytes] = {}

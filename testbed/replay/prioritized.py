@@ -15,8 +15,10 @@ class PrioritizedReplay(ReplayMemory):
     Only the steps that are `ready` have any priority, so no draw ever has to be repeated.
     """
 
-    def __init__(self, capacity: int, spec: Spec, gamma: float, n_steps: int = 1) -> None:
-        super().__init__(capacity, spec, gamma, n_steps)
+    def __init__(
+        self, capacity: int, spec: Spec, gamma: float, n_steps: int = 1, *, tuned: bool = False
+    ) -> None:
+        super().__init__(capacity, spec, gamma, n_steps, tuned=tuned)
         self._tree = SumTree(capacity)
         self._in_tree = range(0)
         self._largest = 1.0

@@ -55,12 +55,13 @@ def check(replay, steps, endings, n):
     spare=st.sampled_from([0, 1, 7, 60, 130]),
     n=st.integers(1, 5),
     shape=st.sampled_from([(3, 2), (3,)]),
+    tuned=st.booleans(),
 )
-def test_matches_a_naive_replay(endings, repeats, spare, n, shape):
+def test_matches_a_naive_replay(endings, repeats, spare, n, shape, tuned):
     spec, endings = Spec(3, shape), endings * repeats
     capacity = spec.history + n + spare
     steps = record(spec, endings)
-    replay = ReplayMemory(capacity, spec, GAMMA, n)
+    replay = ReplayMemory(capacity, spec, GAMMA, n, tuned=tuned)
     for transition, *_ in steps:
         replay.add(transition)
     # All are there but those that wait for rewards, and those whose history is overwritten.
@@ -94,9 +95,10 @@ def test_sampling_is_uniform_over_what_is_ready():
 
 
 @pytest.mark.parametrize("game", ["pong", "ms_pacman", "space_invaders"])
-def test_real_states_come_back_whole_from_under_1500_bytes_a_step(tmp_path, game):
+@pytest.mark.parametrize("tuned", [False, True])
+def test_real_states_come_back_whole_from_under_1500_bytes_a_step(tmp_path, game, tuned):
     environment, random = Environment.for_training(Config(game=game)), np.random.default_rng(0)
-    replay, states = ReplayMemory(1000, environment.spec, 0.99), []
+    replay, states = ReplayMemory(1000, environment.spec, 0.99, tuned=tuned), []
     for action in random.integers(environment.spec.num_actions, size=500):
         states.append(environment.state)
         replay.add(environment.step(action))
