@@ -56,7 +56,8 @@ def _compare(name: str, record: dict[str, np.ndarray]) -> dict[str, tuple[float,
 
     with Environment.for_training(config) as environment:
         spec, transitions = environment.spec, list(map(environment.step, record["actions"]))
-    replay = ReplayMemory(len(transitions), spec, config.gamma, getattr(config, "n_steps", 1))
+    n_steps = getattr(config, "n_steps", 1)
+    replay = ReplayMemory(len(transitions), spec, config.gamma, n_steps, tuned=config.tuned)
     for transition in transitions:
         replay.add(transition)
     batches = [replay.batch(steps) for steps in record["steps"]]

@@ -46,7 +46,7 @@ def _measure(game: str, played_steps: int, laps: int, checkpoint: Path) -> tuple
 
     config, random = Config(game=game).resolved(), np.random.default_rng(0)
     environment = Environment.for_training(config)
-    replay = ReplayMemory(config.replay_capacity, environment.spec, config.gamma)
+    replay = ReplayMemory(config.replay_capacity, environment.spec, config.gamma, tuned=True)
 
     with Agent(config, environment.spec) as agent:
 

@@ -1,5 +1,6 @@
 """Rings of frames, each filed under the number of its step."""
 
+import contextlib
 from typing import Any, TypeVar
 
 import cv2
@@ -7,6 +8,7 @@ import lz4.block
 import numpy as np
 
 from testbed.envs.game import Spec
+from testbed.startup import load_tensorflow
 
 BLANK = -1  # In place of a step: a frame of zeros.
 
@@ -63,18 +65,24 @@ class CompressedFrames:
 
 
 class TunedFrames(CompressedFrames):
-    """The same frames and states, byte for byte, with compiled code to make the states."""
+    """The same frames and states, byte for byte, with compiled code to make states of four."""
+
+    def __init__(self, capacity: int, spec: Spec) -> None:
+        import custom_ops
+
+        super().__init__(capacity, spec)
+        self._stack_frames = custom_ops.stack_frames
+        self._blank_key = self._blank.tobytes()
+        self._blank_block = lz4.block.compress(self._blank_key, store_size=False)
+        self.stacks(np.full((1, spec.history), BLANK))  # Builds the code now, if it is missing.
 
     def stacks(self, steps: np.ndarray) -> np.ndarray:
-        import custom_ops  # Loads TensorFlow, which the plain form does without.
-
         steps = steps.ravel()
         blocks = [self._frames[slot] for slot in (steps % len(self._frames)).tolist()]
         keys = [self._keys[slot] for slot in self._key_slot(steps).tolist()]
         for place in np.flatnonzero(steps == BLANK).tolist():
-            keys[place] = self._blank.tobytes()
-            blocks[place] = lz4.block.compress(keys[place], store_size=False)
-        return custom_ops.stack_frames(blocks, keys, self._blank.shape)
+            blocks[place], keys[place] = self._blank_block, self._blank_key
+        return self._stack_frames(blocks, keys, self._blank.shape)
 
 
 class PlainFrames:
@@ -97,3 +105,16 @@ class PlainFrames:
 
     def restore(self, saved: dict[str, Any]) -> None:
         self._frames[: len(saved["frames"])] = saved["frames"]
+
+
+def make_frames(capacity: int, spec: Spec, tuned: bool) -> CompressedFrames | PlainFrames:
+    if not spec.is_image:
+        return PlainFrames(capacity, spec)
+    if tuned and spec.history == 4:
+        load_tensorflow()  # Which the plain form does without.
+        import custom_ops
+
+        # The states are the same. If the ops cannot be built, it is for the agent to say so.
+        with contextlib.suppress(custom_ops.BuildError):
+            return TunedFrames(capacity, spec)
+    return CompressedFrames(capacity, spec)

@@ -8,7 +8,7 @@ import numpy as np
 
 from testbed.envs.environment import Transition
 from testbed.envs.game import Spec
-from testbed.replay.frames import BLANK, CompressedFrames, PlainFrames, TunedFrames
+from testbed.replay.frames import BLANK, make_frames
 
 # `age` counts the earlier steps of the same episode, up to a full history: 0 opens an episode.
 _RECORD = np.dtype([("action", "<i4"), ("reward", "<f4"), ("terminal", "?"), ("age", "u1")])
@@ -46,8 +46,7 @@ class ReplayMemory:
         self._capacity, self.history = capacity, spec.history
         self._gamma, self._n_steps = gamma, n_steps
         self._records = np.zeros(capacity, _RECORD)
-        images = TunedFrames if tuned else CompressedFrames
-        self._frames = (images if spec.is_image else PlainFrames)(capacity, spec)
+        self._frames = make_frames(capacity, spec, tuned)
         # A step's next frame is the following step's frame, but for the newest step and those
         # where a time limit cut an episode. Theirs are kept here, compressed like the others.
         self._last_frames: dict[int, bytes] = {}

@@ -50,6 +50,17 @@ def test_what_is_stacked_and_stored(session):
     assert batch.discount.tolist() == [0.25, 0, 0, 0]
 
 
+@pytest.mark.parametrize("stack_size", [1, 2, 4, 8])
+def test_images_in_stacks_of_any_size(session, stack_size):
+    agent = make(
+        session, observation_shape=(3, 2), observation_dtype=tf.uint8, stack_size=stack_size
+    )
+    play(agent, 12)
+    states = agent._replay.batch(np.arange(2)).state
+    assert states.shape == (2, 3, 2, stack_size)
+    assert states[1, 0, 0].tolist() == [0, 0, 0, 0, 0, 0, 1, 2][-stack_size:]
+
+
 def test_the_training_tick(session, monkeypatch):
     agent, events = make(session, update_period=2, target_update_period=3), []
     update = agent._agent.update

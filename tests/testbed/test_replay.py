@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import custom_ops
 from dqn_nature.config import Config
 from testbed.envs.environment import Environment, Transition
 from testbed.envs.game import Spec
@@ -105,3 +106,15 @@ def test_real_states_come_back_whole_from_under_1500_bytes_a_step(tmp_path, game
     np.testing.assert_array_equal(replay.batch(np.arange(500)).state, states)
     archive.write(tmp_path / "replay.zip", replay.save())
     assert (tmp_path / "replay.zip").stat().st_size < 500 * 1500
+
+
+def test_a_tuned_replay_needs_no_compiler(monkeypatch):
+    def fail():
+        raise custom_ops.BuildError("There is no C++ compiler.")
+
+    monkeypatch.setattr(custom_ops.kernels, "compiled_functions", fail)
+    spec, endings = Spec(3, (3, 2)), ["on"] * 9
+    replay, steps = ReplayMemory(20, spec, GAMMA, tuned=True), record(spec, endings)
+    for transition, *_ in steps:
+        replay.add(transition)
+    check(replay, steps, endings, n=1)
