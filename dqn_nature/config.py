@@ -1,4 +1,4 @@
-"""Hyperparameters. Where the paper and its authors' Lua code disagree, we follow the code."""
+"""Hyperparameters. But for the padding, we follow the authors' Lua code over their paper."""
 
 import dataclasses
 from typing import Literal
@@ -22,7 +22,7 @@ class Config(RunConfig):
 
     # The network.
     padding: Literal["valid", "lua", "same"] = "valid"
-    """Of the convolutions. The paper has none; the authors' code pads the first by one pixel;
+    """Of the convolutions. The paper names none; the authors' code pads the first by one pixel;
     Dopamine pads all to "same"."""
     hidden_units: tuple[int, ...] = (512,)
     """Widths of the dense ReLU layers (Methods). Vector observations go straight into these."""

@@ -18,8 +18,8 @@ class RunConfig:
     preset: str
     """The preset that the other flags override."""
     game: str | None = None
-    """Atari game: a ROM id, a Gym id or a title, such as ms_pacman or "Ms. Pac-Man". Pong if
-    neither this nor --env is given."""
+    """Atari game: a ROM id, a Gym id or a title, such as ms_pacman or "Ms. Pac-Man". Without
+    this or --env: Pong, but CartPole for `control` and InvertedPendulum for `continuous`."""
     env: str | None = None
     """Instead of a game: a Gymnasium or Gym id, or module:factory for your own environment."""
     run_dir: str | Path | None = None
@@ -70,6 +70,9 @@ class RunConfig:
     def annealed(self) -> str:
         """What follows a schedule that spans `frames`, if anything."""
         return ""
+
+    def title(self) -> str:
+        return f"{self.package} ({self.preset}) on {self.game or self.env}, seed {self.seed}"
 
     def protocol_label(self) -> str:
         """How evaluations play, for the record."""

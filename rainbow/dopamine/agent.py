@@ -13,6 +13,7 @@ import tensorflow.compat.v1 as tf
 from rainbow.agent import Agent
 from rainbow.config import DOPAMINE
 from rainbow.dopamine.networks import Build, graph_seed, rainbow_network
+from rainbow.dopamine.translation import DEFAULT_ADAM_EPSILON, DEFAULT_ADAM_RATE
 from rainbow.learning import learn, make_replay
 from testbed import graphs
 from testbed.envs.environment import Transition
@@ -22,7 +23,9 @@ from testbed.randomness import Stream
 from testbed.runs import archive
 
 _CHECKPOINTS_KEPT = 4
-_DEFAULT_OPTIMIZER = tf.train.AdamOptimizer(learning_rate=0.00025, epsilon=0.0003125)
+_DEFAULT_OPTIMIZER = tf.train.AdamOptimizer(
+    learning_rate=DEFAULT_ADAM_RATE, epsilon=DEFAULT_ADAM_EPSILON
+)
 
 
 def linearly_decaying_epsilon(
@@ -155,8 +158,8 @@ class RainbowAgent:
                     gamma=float(gamma),
                     n_steps=int(update_horizon),
                     **self._periods(),
-                    learning_rate=0.00025,
-                    optimizer_epsilon=0.0003125,
+                    learning_rate=DEFAULT_ADAM_RATE,
+                    optimizer_epsilon=DEFAULT_ADAM_EPSILON,
                     replay_capacity=int(replay_capacity),
                     batch_size=int(batch_size),
                 )

@@ -13,6 +13,8 @@ from testbed.envs import games
 from testbed.errors import UserError, did_you_mean
 from testbed.runs.progress import say
 
+DEFAULT_ADAM_RATE, DEFAULT_ADAM_EPSILON = 0.00025, 0.0003125  # Those of `RainbowAgent`.
+
 _PROTOCOL_FIELDS = {field.name for field in dataclasses.fields(protocols.Protocol)}
 _PLAIN = {  # Our field: Dopamine's key and its default.
     "atoms": ("RainbowAgent.num_atoms", 51),
@@ -143,7 +145,7 @@ def _agent(given: _Bindings) -> dict[str, Any]:
 
 def _optimizer(given: _Bindings) -> dict[str, Any]:
     if "RainbowAgent.optimizer" not in given.all:
-        return {"learning_rate": 0.00025, "optimizer_epsilon": 0.0003125}
+        return {"learning_rate": DEFAULT_ADAM_RATE, "optimizer_epsilon": DEFAULT_ADAM_EPSILON}
     given.choose("RainbowAgent.optimizer", Reference("AdamOptimizer", called=True))
     given.choose("AdamOptimizer.beta1", 0.9)
     given.choose("AdamOptimizer.beta2", 0.999)

@@ -193,15 +193,9 @@ class Run:
         self._resources.callback(self._board.close)
 
         start = f"Resuming at {self.frames:,} frames" if saved else "Starting"
-        say(f"{start}: {self._title()}, {config.kernels} kernels, in {folder.path}")
+        say(f"{start}: {config.title()}, {config.kernels} kernels, in {folder.path}")
         self._progress = Progress(self.frames, goal_frames, saved.get("recent_scores", ()))
         self._resources.callback(self._progress.close)
-
-    def _title(self) -> str:
-        config = self.config
-        return (
-            f"{config.package} ({config.preset}) on {config.game or config.env}, seed {config.seed}"
-        )
 
     def _milestones(self) -> tuple[int, int]:
         return self._steps, self._evaluated_at_steps
@@ -284,7 +278,7 @@ class Run:
         about = {"frames": self.frames, "config": stored_config.encode(self.config), "run": run}
         self.folder.write_checkpoint(self._steps, about | parts)
         self._board.write_means(self.frames)
-        curve.draw(self.folder, self._title())
+        curve.draw(self.folder, self.config.title())
 
     def _restore(self) -> archive.Tree:
         """Loads the latest checkpoint, if there is one, and returns the run's own part of it."""

@@ -46,7 +46,8 @@ def decode(text: bytes, source: Path) -> RunConfig:
         OverflowError,
     ) as error:
         raise UserError(
-            f"{source} is damaged, or not a run's ({error!r}). Restore it, or use another folder."
+            f"{source} is damaged, or not a run's ({error!r}). Restore it, or use another folder. "
+            "If a later release wrote it, upgrade atari-papers."
         ) from error
     return config.resolved()
 
