@@ -39,15 +39,20 @@ class Config(RunConfig):
     """Explore by noise in the dense layers (Fortunato et al. 2018). If not, by epsilon."""
 
     # The network.
-    convolutions: Literal["nature", "data-efficient"] = "nature"
-    """Nature DQN's three, or the two of van Hasselt et al. 2019. Vector observations skip them."""
+    convolutions: Literal["nature", "data-efficient", "small"] = "nature"
+    """Nature DQN's three, the two of van Hasselt et al. 2019, or three small ones of ours. Vector
+    observations skip them."""
     padding: Literal["valid", "same"] = "valid"
     """Of the convolutions. Dopamine's are "same"."""
     hidden_units: tuple[int, ...] = (512,)
     """Widths of the dense ReLU layers, in each stream."""
-    initializer: Literal["torch", "dopamine", "glorot"] = "torch"
+    initializer: Literal["torch", "dopamine", "glorot", "he"] = "torch"
     """torch draws weights and biases within ±1/sqrt(fan in). The others have zero biases: dopamine
-    is its Atari network's ±1.316/sqrt(fan in), and glorot its CartPole network's."""
+    is its Atari network's ±1.316/sqrt(fan in), glorot its CartPole network's, and he
+    ±sqrt(6/fan in) (He et al. 2015)."""
+    motion_gain: float = 1.0
+    """Ours, in no paper: the first convolution sees what differs between a state's four frames
+    this many times as strongly as what they share. 1 turns it off."""
     observation_scales: tuple[float, ...] = ()
     """If given, each number of a vector observation is divided by its scale."""
 
@@ -214,6 +219,32 @@ DATA_EFFICIENT = Config(
     target_update_steps=2_000,
 )
 
+# Ours, not a paper's: Pong in minutes, by a small network and a high rate.
+QUICK = Config(
+    preset="quick",
+    protocol=dataclasses.replace(
+        _WITH_EPSILON, pixels="nature", resize="area", eval_episodes=10, report_episodes=30
+    ),
+    frames=1_600_000,
+    eval_every_frames=100_000,  # At this rate the policy swings, so the best weights matter.
+    double_q=False,  # Saves one of an update's three passes.
+    n_steps=6,
+    noisy=False,
+    convolutions="small",
+    hidden_units=(128,),
+    initializer="he",
+    motion_gain=16.0,
+    atoms=21,
+    v_max=2.0,  # Pong's points are dozens of steps apart, so returns are small.
+    epsilon_decay_steps=15_000,
+    learning_rate=5e-4,
+    optimizer_epsilon=1e-5,
+    gamma=0.98,
+    replay_capacity=100_000,
+    warmup_steps=2_000,
+    target_update_steps=500,
+)
+
 # Ours, not a paper's: a few minutes on CartPole, Acrobot and their like.
 CONTROL = Config(
     preset="control",
@@ -237,5 +268,5 @@ CONTROL = Config(
 
 PRESETS = {
     config.preset: config
-    for config in (RAINBOW, *ABLATIONS, C51, DOPAMINE, DATA_EFFICIENT, CONTROL)
+    for config in (RAINBOW, *ABLATIONS, C51, DOPAMINE, DATA_EFFICIENT, QUICK, CONTROL)
 }

@@ -13,6 +13,7 @@ from testbed.graphs import uniform_variable
 CONVOLUTIONS = {  # filters, kernel size, stride
     "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),  # Maps of 20, 9 and 7 pixels.
     "data-efficient": ((32, 5, 5), (64, 5, 5)),  # Maps of 16 and 3.
+    "small": ((16, 4, 4), (32, 3, 2), (32, 4, 2)),  # Maps of 21, 10 and 4.
 }
 
 
@@ -43,14 +44,28 @@ def dueling(value: tf.Tensor, advantage: tf.Tensor) -> tf.Tensor:
     return value + advantage - tf.reduce_mean(advantage, axis=1, keepdims=True)
 
 
+def amplify_motion(weights: tf.Tensor, gain: float) -> tf.Tensor:
+    """Not in the paper: `--motion-gain`, on the first layer's [size, size, frames, filters].
+
+    A ball is a few pixels on a large, still background. By linearity these weights see each pixel
+    `gain` times as far from its mean over the frames, and the state itself can stay in bytes.
+    """
+    still = tf.reduce_mean(weights, axis=2, keepdims=True)
+    return still + gain * (weights - still)
+
+
 def _features(state: tf.Tensor, config: Config) -> tf.Tensor:
     """What the streams share: [B, features]."""
     convolutions, channels = [], state.shape[-1]
     padding: custom_ops.Padding = "SAME" if config.padding == "same" else "VALID"
     layers = CONVOLUTIONS[config.convolutions] if state.shape.rank == 4 else ()
+    if config.motion_gain != 1 and not layers:
+        raise UserError("--motion-gain needs images. For vectors, give 1 or --preset control.")
     for number, (filters, size, stride) in enumerate(layers, start=1):
         with tf.variable_scope(f"conv{number}"):
             weights, bias = _parameters([size, size, channels, filters], config)
+        if number == 1 and config.motion_gain != 1:
+            weights = amplify_motion(weights, config.motion_gain)
         convolutions.append(custom_ops.Convolution(weights, bias, stride, padding))
         channels = filters
     x = custom_ops.conv_stack(state, convolutions)  # Each with a ReLU.
@@ -95,6 +110,7 @@ def _parameters(shape: list[int], config: Config) -> Parameters:
     weights_bound, bias_bound = {
         "torch": (1 / math.sqrt(fan_in), 1 / math.sqrt(fan_in)),
         "dopamine": (3**0.25 / math.sqrt(fan_in), 0.0),  # A variance of 1 / (sqrt(3) fan_in).
+        "he": (math.sqrt(6 / fan_in), 0.0),
         "glorot": (math.sqrt(6 / (fan_in + fan_out)), 0.0),
     }[config.initializer]
     return (

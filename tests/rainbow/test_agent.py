@@ -15,6 +15,7 @@ from rainbow.learning import exploration, importance_exponent, learn, make_repla
 from rainbow.noise import Noise
 from testbed.envs.environment import Environment, Transition
 from testbed.envs.game import Spec
+from testbed.errors import UserError
 from testbed.replay.prioritized import PrioritizedReplay
 from tests.rainbow import reference
 
@@ -173,6 +174,23 @@ def test_kl_is_zero_for_a_perfect_prediction():
     np.testing.assert_allclose(np.ravel(run(tensors)), [np.log(2), 0], atol=1e-6)
 
 
+def test_motion_gain_is_a_plain_network_that_sees_larger_movements():
+    random = np.random.default_rng(0)
+    background = random.integers(50, 200, (2, 84, 84, 1))
+    movement = random.permuted(np.tile([-2, -1, 0, 3], (2, 84, 84, 1)), axis=3)  # Its mean is 0.
+
+    def q_values(gain, pixels):
+        config = dataclasses.replace(PRESETS["quick"], motion_gain=gain)
+        with Agent(config, Spec(6)) as agent:
+            return agent.q_values(np.uint8(pixels))
+
+    found = q_values(16.0, background + movement)
+    np.testing.assert_allclose(found, q_values(1.0, background + 16 * movement), atol=1e-5)
+    assert abs(found - q_values(1.0, background + movement)).max() > 1e-2
+    with pytest.raises(UserError, match="--motion-gain needs images"):
+        Agent(PRESETS["quick"], VECTORS)
+
+
 def filled(config):
     replay, random = make_replay(config, VECTORS), np.random.default_rng(0)
     for step in range(12):
@@ -255,6 +273,7 @@ def test_every_combination_of_switches():
         ("c51", 77_984 + 3137 * 512 + 513 * 4 * 51),
         ("dopamine", 77_984 + 7745 * 512 + 513 * 4 * 51),
         ("data-efficient", 101 * 32 + 801 * 64 + 2 * (2 * 577 * 256 + 257 * 5 * 51)),
+        ("quick", 65 * 16 + 145 * 32 + 513 * 32 + 2 * 513 * 128 + 129 * 5 * 21),
     ],
 )
 def test_sizes(preset, parameters):

@@ -49,6 +49,13 @@ def test_control_solves_its_tasks(tmp_path, env, goal, seed):
     assert report["mean"] >= goal
 
 
+@pytest.mark.slow
+def test_quick_wins_pong(tmp_path):
+    report = evaluate(train(dataclasses.replace(PRESETS["quick"], run_dir=tmp_path)))
+    assert (report["game"], report["episodes"]) == ("pong", 30)
+    assert report["mean"] >= 18
+
+
 def test_a_paused_run_equals_an_unbroken_one(tmp_path):
     """With noise, lost lives, time limits, and a prioritised replay that wraps."""
 
