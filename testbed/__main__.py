@@ -29,7 +29,7 @@ def evaluate(
     """Score a run under its paper's protocol.
 
     Args:
-        run: A run's folder, or a file of its weights.
+        run: A run's folder, a file of its weights, or trained:pong, which comes with the package.
         episodes: Games to play. By default, as many as the protocol says.
         weights: By default, those that the protocol reports.
         kernels: By default, the run's.
@@ -66,7 +66,7 @@ def export(
     """Write a run's weights, without its replay or optimizer, as one file for evaluate and watch.
 
     Args:
-        run: The run's folder.
+        run: A run's folder, or a file of its weights.
         file: The .zip file to write.
         weights: By default, those that the protocol reports.
         kernels: By default, the run's.

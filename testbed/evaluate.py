@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from testbed import evaluation, protocols, stored
+from testbed import evaluation, protocols, stored, trained
 from testbed.errors import UserError
 from testbed.runs import archive
 from testbed.runs.folder import RunFolder
@@ -28,7 +28,7 @@ def evaluate(
     """
     if episodes is not None and episodes < 1:
         raise UserError("--episodes must be at least 1.")
-    if save and Path(run).is_file():
+    if save and trained.locate(run).is_file():
         raise UserError("--save needs a run's folder. For a file of weights, redirect --json.")
     found = stored.load(
         run, weights=weights, kernels=kernels, env=env, game=game, protocol=protocol

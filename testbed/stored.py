@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from testbed import protocols
+from testbed import protocols, trained
 from testbed.compare import run_files
 from testbed.config import RunConfig
 from testbed.envs import games
@@ -51,7 +51,7 @@ def load(
     protocol: protocols.Name | None = None,
 ) -> StoredAgent:
     """The arguments are those of `python -m testbed evaluate`."""
-    path = Path(path)
+    path = trained.locate(path)
     if not path.exists():
         raise UserError(f"{path} does not exist. Give a run's folder, or a file of its weights.")
     config = _config_of(path) if path.is_file() else RunFolder(path).read_config()
@@ -67,10 +67,10 @@ def load(
 
     folder = RunFolder(path)
     file = _weights_file(folder, weights, playing.protocol)
-    if _identity(owner := _config_of(file, config)) != _identity(config):
+    if (owner := _config_of(file, config).title()) != config.title():
         raise UserError(
             f"{file} belongs to another game or network than {folder.config_file}: it is "
-            f"{_identity(owner)}. To use it as that, give the file instead of the folder."
+            f"{owner}. To use it as that, give the file instead of the folder."
         )
     stored = _read(file, playing)
     # If the checkpoints have been deleted, the logs still tell how far the run went.
@@ -111,10 +111,6 @@ def _config_of(file: Path, default: RunConfig | None = None) -> RunConfig:
         if folder.config_file.exists():
             return folder.read_config()
     raise UserError(f"{file} does not name its game. Put its run's config.json beside it.")
-
-
-def _identity(config: RunConfig) -> str:
-    return f"{config.package} ({config.preset}) on {config.game or config.env}, seed {config.seed}"
 
 
 def _protocol(config: RunConfig, name: protocols.Name | None) -> protocols.Protocol:

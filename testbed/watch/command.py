@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from testbed import protocols
+from testbed import protocols, trained
 from testbed.errors import UserError
 
 
@@ -22,7 +22,7 @@ def watch(
     """Show the games that `evaluate` scores, in full colour and at real speed.
 
     Args:
-        run: A run's folder, or a file of its weights.
+        run: A run's folder, a file of its weights, or trained:pong, which comes with the package.
         video: An .mp4 or .gif file to write. By default there is a window or, without a display,
             an MP4 named after the run.
         thoughts: Beside the game, show Q-values, the policy and value, or return distributions.
@@ -38,6 +38,6 @@ def watch(
     from testbed import stored
     from testbed.watch import outputs, screening
 
-    output = outputs.choose(video, run)
+    output = outputs.choose(video, trained.locate(run))
     agent = stored.load(run, weights=weights, kernels=kernels, env=env, protocol=protocol)
     screening.screen(agent, output, episodes, max_seconds, thoughts)

@@ -73,6 +73,20 @@ def test_exported_weights_score_alike_anywhere(tmp_path, package):
         stored.export(stored.load(file), file)
 
 
+def test_the_agent_that_comes_with_the_package_wins(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    report = evaluate("trained:Pong", episodes=1)
+    assert (report["game"], report["cut"]) == ("pong", [False])
+    assert report["mean"] > 10
+    with pytest.raises(UserError, match="--save needs a run's folder"):
+        evaluate("trained:pong", save=True)
+    with pytest.raises(UserError, match=r"No agent trained:pnog .* Try trained:pong"):
+        evaluate("trained:pnog")
+
+    shutil.copytree(FIXTURES / "format-1" / "rainbow", "trained:pong")
+    assert stored.load("trained:pong").config.game == "breakout"
+
+
 def test_weights_that_do_not_name_their_game_need_their_config(tmp_path):
     run = copy("dqn_nature", tmp_path)
     assert "config" not in archive.keys(run.best_file)

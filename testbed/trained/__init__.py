@@ -1,0 +1,19 @@
+"""The agents that come with the package, each a file that `python -m testbed export` wrote."""
+
+from pathlib import Path
+
+from testbed.errors import UserError
+
+_PREFIX = "trained:"
+_FOLDER = Path(__file__).parent
+
+
+def locate(run: str | Path) -> Path:
+    """The file of `trained:GAME`. Any other path, or one of that name that exists, is kept."""
+    path, name = Path(run), str(run).lower()
+    if path.exists() or not name.startswith(_PREFIX):
+        return path
+    files = {_PREFIX + file.stem: file for file in sorted(_FOLDER.glob("*.zip"))}
+    if name not in files:
+        raise UserError(f"No agent {run} comes with this package. Try {' or '.join(files)}.")
+    return files[name]
