@@ -54,7 +54,8 @@ class CompressedFrames:
         self._keys = saved["keys"]
 
     def _key_slot(self, step: _Steps) -> _Steps:
-        return step // self.STEPS_PER_KEY % len(self._keys)
+        slot: _Steps = step // self.STEPS_PER_KEY % len(self._keys)
+        return slot
 
     def _get(self, step: int) -> np.ndarray:
         if step == BLANK:
