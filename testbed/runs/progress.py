@@ -70,4 +70,5 @@ class Progress:
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    # One write, so that lines from a sweep's threads cannot run into each other.
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)

@@ -1,3 +1,4 @@
+import io
 import os
 import secrets
 import shlex
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from rainbow.config import Config
 from rainbow.train import train
 from testbed import evaluation, machine
 from testbed.errors import UserError
@@ -123,6 +125,21 @@ def test_mistakes_are_refused_before_any_run(tmp_path, flags, games, message):
 def test_a_node_that_does_not_share_the_folder_is_named(tmp_path):
     [config] = plan.make("a3c", [], ["pong"], [0], tmp_path).runs
     assert "does not share" in str(cluster._on_node(config, 1, tmp_path / "token"))
+
+
+def test_runs_that_start_together_are_announced_on_a_line_each(tmp_path, monkeypatch):
+    both_have_written = threading.Barrier(2, timeout=60)
+
+    class Terminal(io.StringIO):
+        def write(self, text):
+            super().write(text)
+            if "started" in text:
+                both_have_written.wait()
+
+    runs = [Config(game=game, run_dir=str(tmp_path / game)) for game in ("pong", "boxing")]
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    schedule._run_all(runs, lambda config: None, 2, threading.Event())
+    assert {"pong: started", "boxing: started"} < set(terminal.getvalue().splitlines())
 
 
 @pytest.mark.slow
