@@ -1,8 +1,10 @@
-"""The rules of docs/development.md; and the docs' links, names and hyperparameters."""
+"""The rules of docs/development.md; and the docs' links, names, hyperparameters and scores."""
 
 import ast
 import importlib
+import json
 import re
+import statistics
 
 import pytest
 
@@ -78,3 +80,12 @@ def test_the_hyperparameter_table_has_the_defaults(package):
     assert rows
     for flag, value in rows:
         assert defaults[flag.replace("-", "_")] == float(value.replace(",", "")), flag
+
+
+def test_the_atari_100k_table_has_every_kept_run():
+    page = (ROOT / "docs/results.md").read_text().replace("\N{MINUS SIGN}", "-")
+    shown = dict(re.findall(r"^\| `(\w+)` \| (\S+) ± ", page, re.MULTILINE))
+    files = (ROOT / "results/sweep-rainbow-data-efficient").glob("*/score.json")
+    reports = [json.loads(file.read_text()) for file in files]
+    assert shown == {run["game"]: f"{statistics.fmean(run['scores']):,.1f}" for run in reports}
+    assert f"Atari-100k: {len(reports)} of 26 games" in page
