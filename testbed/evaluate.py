@@ -9,6 +9,7 @@ from testbed import evaluation, protocols, stored, trained
 from testbed.errors import UserError
 from testbed.runs import archive
 from testbed.runs.folder import RunFolder
+from testbed.runs.progress import GameTally
 
 
 def evaluate(
@@ -37,7 +38,8 @@ def evaluate(
     trial = evaluation.Trial.reported(config.protocol)
     trial = dataclasses.replace(trial, episodes=episodes or trial.episodes)
     with found.opened() as agent:
-        results = evaluation.play(agent, config, trial, evaluation.REPORTED)
+        tally = GameTally(trial.episodes)
+        results = evaluation.play(agent, config, trial, evaluation.REPORTED, on_game=tally.add)
     report = {
         "game": config.game or config.env,
         "weights": found.weights,

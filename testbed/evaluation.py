@@ -70,12 +70,15 @@ def play(
     trial: Trial,
     purpose: str,
     on_step: Callable[[], None] = lambda: None,
+    on_game: Callable[[GameResult], None] = lambda result: None,
 ) -> list[GameResult]:
     """The games that the policy finished. Each `purpose` has its own random draws."""
     results: list[GameResult] = []
     with open_environment(config, trial, purpose) as environment:
         for _ in play_steps(policy, environment, config, trial, purpose, results):
             on_step()
+            if environment.game_steps == 0:
+                on_game(results[-1])
     return results
 
 

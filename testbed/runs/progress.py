@@ -5,9 +5,13 @@ import statistics
 import sys
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import rich.console
 import rich.progress
+
+if TYPE_CHECKING:
+    from testbed.envs.environment import GameResult
 
 RECENT_GAMES = 100
 _SECONDS_PER_LINE = 30
@@ -67,6 +71,27 @@ class Progress:
         rate = (frames - frames_then) / (now - then)
         hours, minutes = divmod(round(max(self._goal_frames - frames, 0) / rate / 60), 60)
         return f"{done}  {rate:,.0f} frames/s  {score}  {hours}h{minutes:02}m left"
+
+
+class GameTally:
+    """Lines for a long evaluation. An agent that stalls plays games out to their time limit."""
+
+    def __init__(self, goal_games: int) -> None:
+        """`goal_games` is 0 if the evaluation counts steps."""
+        self._goal = f"/{goal_games:,}" if goal_games else ""
+        self._games, self._total_score, self._cut_games = 0, 0.0, 0
+        self._next_line = time.monotonic() + _SECONDS_PER_LINE
+
+    def add(self, result: "GameResult") -> None:
+        self._games += 1
+        self._total_score += result.score
+        self._cut_games += result.cut
+        if (now := time.monotonic()) >= self._next_line:
+            self._next_line = now + _SECONDS_PER_LINE
+            say(
+                f"{self._games:,}{self._goal} games  score {self._total_score / self._games:.1f}  "
+                f"{self._cut_games:,} cut by a time limit"
+            )
 
 
 def say(message: str) -> None:

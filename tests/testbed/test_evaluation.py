@@ -1,11 +1,14 @@
 import dataclasses
+import types
 
 import pytest
 
 from dqn_nature.config import Config
 from testbed import evaluation
+from testbed.envs.environment import GameResult
 from testbed.evaluation import Trial
 from testbed.protocols import DOPAMINE, NATURE
+from testbed.runs import progress
 
 CATCH = Config(env="testbed.envs.catch:Catch")  # Each game lasts 4 steps.
 
@@ -62,3 +65,16 @@ def test_held_out_states_follow_from_the_seed():
     assert first.shape == (10, 84, 84, 4)
     assert (first == again).all()
     assert (first != other).any()
+
+
+@pytest.mark.parametrize(("goal", "shown"), [(100, "/100"), (0, "")])
+def test_a_long_evaluation_counts_its_games_every_half_minute(monkeypatch, capsys, goal, shown):
+    seconds = iter([0, 20, 40, 60, 80])
+    monkeypatch.setattr(progress, "time", types.SimpleNamespace(monotonic=lambda: next(seconds)))
+    tally = progress.GameTally(goal)
+    for score, cut in [(1, False), (4, True), (0, True), (9, False)]:
+        tally.add(GameResult(score, 10, cut))
+    assert capsys.readouterr().err.splitlines() == [
+        f"2{shown} games  score 2.5  1 cut by a time limit",
+        f"4{shown} games  score 3.5  2 cut by a time limit",
+    ]

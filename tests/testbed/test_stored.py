@@ -13,7 +13,7 @@ from testbed import stored
 from testbed.compare import run_files
 from testbed.errors import UserError
 from testbed.evaluate import evaluate
-from testbed.runs import archive
+from testbed.runs import archive, progress
 from testbed.runs.folder import PAPERS, RunFolder
 from tests import papers
 from tests.helpers import contents, python, rows
@@ -167,3 +167,13 @@ def test_deleting_the_checkpoints_does_not_shorten_the_run(tmp_path):
         file.unlink()
     report = evaluate(run.path)
     assert (report["frames"], report["trained_frames"]) == (400, 700)
+
+
+def test_evaluate_counts_each_game_once_on_standard_error(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_SECONDS_PER_LINE", 0)
+    evaluate(copy("dqn_nature", tmp_path).path, episodes=3)
+    output, errors = capsys.readouterr()
+    assert (output, [line.split()[0] for line in errors.splitlines()]) == (
+        "",
+        ["1/3", "2/3", "3/3"],
+    )
