@@ -88,4 +88,5 @@ def test_the_atari_100k_table_has_every_kept_run():
     files = (ROOT / "results/sweep-rainbow-data-efficient").glob("*/score.json")
     reports = [json.loads(file.read_text()) for file in files]
     assert shown == {run["game"]: f"{statistics.fmean(run['scores']):,.1f}" for run in reports}
-    assert f"Atari-100k: all {len(reports)} games" in page
+    assert len(reports) == 26
+    assert "Atari-100k: all 26 games" in page
