@@ -29,7 +29,7 @@ def evaluate(
     """Score a run under its paper's protocol.
 
     Args:
-        run: A run's folder, a file of its weights, or trained:pong, which comes with the package.
+        run: A run's folder, a file of its weights, or the shipped trained:pong or trained:breakout.
         episodes: Games to play. By default, as many as the protocol says.
         weights: By default, those that the protocol reports.
         kernels: By default, the run's.

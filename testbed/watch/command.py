@@ -22,7 +22,7 @@ def watch(
     """Show the games that `evaluate` scores, in full colour and at real speed.
 
     Args:
-        run: A run's folder, a file of its weights, or trained:pong, which comes with the package.
+        run: A run's folder, a file of its weights, or the shipped trained:pong or trained:breakout.
         video: An .mp4 or .gif file to write. By default there is a window or, without a display,
             an MP4 named after the run.
         thoughts: Beside the game, show Q-values, the policy and value, or return distributions.

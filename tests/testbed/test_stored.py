@@ -73,18 +73,24 @@ def test_exported_weights_score_alike_anywhere(tmp_path, package):
         stored.export(stored.load(file), file)
 
 
-def test_the_agent_that_comes_with_the_package_wins(tmp_path, monkeypatch):
+def test_the_pong_agent_that_comes_with_the_package_wins(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     report = evaluate("trained:Pong", episodes=1)
     assert (report["game"], report["cut"]) == ("pong", [False])
     assert report["mean"] > 10
     with pytest.raises(UserError, match="--save needs a run's folder"):
         evaluate("trained:pong", save=True)
-    with pytest.raises(UserError, match=r"No agent trained:pnog .* Try trained:pong"):
+    with pytest.raises(UserError, match=r"trained:pnog .* Try trained:breakout or trained:pong"):
         evaluate("trained:pnog")
 
     shutil.copytree(FIXTURES / "format-1" / "rainbow", "trained:pong")
     assert stored.load("trained:pong").config.game == "breakout"
+
+
+def test_the_breakout_agent_that_comes_with_the_package_beats_the_human_score():
+    report = evaluate("trained:breakout", episodes=2)
+    assert (report["game"], report["cut"]) == ("breakout", [False, False])
+    assert report["mean"] > 30.5  # Wang et al. 2016. Random play scores 1.7.
 
 
 def test_weights_that_do_not_name_their_game_need_their_config(tmp_path):
