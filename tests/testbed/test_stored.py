@@ -80,7 +80,8 @@ def test_the_pong_agent_that_comes_with_the_package_wins(tmp_path, monkeypatch):
     assert report["mean"] > 10
     with pytest.raises(UserError, match="--save needs a run's folder"):
         evaluate("trained:pong", save=True)
-    with pytest.raises(UserError, match=r"trained:pnog .* Try trained:breakout or trained:pong"):
+    unknown = r"No agent trained:pnog .* Try trained:breakout or trained:pong"
+    with pytest.raises(UserError, match=unknown):
         evaluate("trained:pnog")
 
     shutil.copytree(FIXTURES / "format-1" / "rainbow", "trained:pong")
