@@ -45,7 +45,7 @@ benchmark: setup $(PEERS)/.installed $(PEERS)-dopamine/.installed
 	$(BIN)/python benchmarks/speed.py --peer-python $(PEERS)/bin/python \
 		--dopamine-python $(PEERS)-dopamine/bin/python $(ARGS)
 	$(BIN)/python benchmarks/speed_of_options.py
-	$(BIN)/python benchmarks/time_shares.py
+	$(BIN)/python benchmarks/floors.py
 
 parity: setup $(PEERS)/.installed $(PEERS)-dopamine/.installed
 	$(BIN)/python benchmarks/parity/pfrl_parity.py --peer-python $(PEERS)/bin/python $(ARGS)

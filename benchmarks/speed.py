@@ -50,8 +50,8 @@ def main(
                 ratios[trainer.name].append(turns.ratio(trainer, peer)[0])
             for trainer in (*ours, peer):
                 rates[trainer.name].append(statistics.median(trainer.rates))
-    _print_table("Ratio to the fastest peer", games, ratios, ".2f")
-    _print_table("Frames/s", games, rates, ",.0f")
+    print_table("Ratio to the fastest peer", games, ratios, ".2f")
+    print_table("Frames/s", games, rates, ",.0f")
 
 
 def _peers(preset: str, game: str, peer_python: Path, dopamine_python: Path) -> Commands:
@@ -102,7 +102,7 @@ def replay_agent(
     return [sys.executable, script, package, preset, kernels, game, *steps]
 
 
-def _print_table(
+def print_table(
     title: str, games: tuple[str, ...], rows: dict[str, list[float]], style: str
 ) -> None:
     print(f"\n| {title} | Geometric mean | {' | '.join(games)} |\n|{'---|' * (len(games) + 2)}")

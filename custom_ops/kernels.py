@@ -43,6 +43,13 @@ def instruction_sets() -> list[str]:
     return [name for name in build.INSTRUCTION_SETS if supports(name.encode())]
 
 
+def multiply_adds() -> int:
+    """How many the tuned layers have done on this thread, without those that they left out."""
+    count = compiled_functions().custom_ops_multiply_adds
+    count.restype = ctypes.c_int64
+    return int(count())
+
+
 def tuned() -> bool:
     """Whether to use the compiled ops. XLA cannot, and compiles the stock form instead."""
     return _choice.get()[0] == "tuned" and internal.get_enclosing_xla_context() is None

@@ -60,14 +60,15 @@ def layer(name, function, dy, **inputs):
     return {f"{name}_y": y} | {f"{name}_d{key}": x for key, x in gradients.items()}
 
 
-@pytest.mark.parametrize("batch", [1, 13])
-def test_every_layer_and_optimizer_matches_float64(program, batch, tmp_path):
+@pytest.mark.parametrize(("batch", "zeros"), [(1, 0), (13, 0), (21, 0.8)])
+def test_every_layer_and_optimizer_matches_float64(program, batch, zeros, tmp_path):
     random = np.random.default_rng(0)
     shapes = {"x": (batch, INPUTS), "b": UNITS, "dy": (batch, UNITS), "in": INPUTS, "out": UNITS}
     shapes |= dict.fromkeys(("w", "sigma"), (INPUTS, UNITS)) | {"taps": (9, INPUTS, UNITS)}
     shapes |= {"memory": (2, UNITS), "lstm_w": (INPUTS + UNITS, 4 * UNITS), "lstm_b": 4 * UNITS}
     given = {name: random.normal(0, 0.3, shape) for name, shape in shapes.items()}
     given["x"][:, ::3] = 0  # The kernels skip such columns.
+    given["x"] *= random.random(shapes["x"]) >= zeros
     x, w, b, dy = (given[name] for name in ("x", "w", "b", "dy"))
     patches = random.integers(-1, batch, (batch, 9), np.int32)  # -1 is padding.
     pixels = np.tile(random.integers(0, 256, (1, 8, 8, 4), np.uint8), (2, 1, 1, 1))

@@ -10,6 +10,10 @@
 
 #include "kernels.h"
 
+namespace custom_ops {
+extern thread_local int64_t multiply_adds;  // That the layers have really done, for the benchmarks.
+}
+
 namespace custom_ops::INSTRUCTION_SET {
 
 inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }

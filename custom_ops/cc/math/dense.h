@@ -8,7 +8,7 @@
 
 #include "arrays.h"
 #include "kernels.h"
-#include "product.h"
+#include "sparse_product.h"
 
 namespace custom_ops::INSTRUCTION_SET {
 
@@ -61,6 +61,7 @@ inline void NoisyRow(const Dense& dense, int64_t row, float* __restrict noisy) {
 // One input vector times W. Acting waits on memory, so this streams several whole rows at once.
 inline void MultiplyOne(const Dense& dense, const Active& active, float* __restrict sum) {
   constexpr int kRowsAtOnce = 8;
+  multiply_adds += active.count * dense.units;
   const Scratch zeros(dense.units, 0.f);
   for (int64_t first = 0; first < active.count; first += kRowsAtOnce) {
     float x[kRowsAtOnce];

@@ -7,6 +7,8 @@ namespace baseline { extern const Kernels kKernels; }  // NEON on Arm, SSE2 on x
 namespace avx2 { extern const Kernels kKernels; }
 namespace avx512 { extern const Kernels kKernels; }
 
+thread_local int64_t multiply_adds = 0;
+
 const Kernels* FindKernels(const std::string& instruction_set) {
   const auto wanted = [&](const char* name) {
     return instruction_set.empty() || instruction_set == name;
@@ -26,6 +28,7 @@ const Kernels* FindKernels(const std::string& instruction_set) {
 }  // namespace custom_ops
 
 // For Python, through ctypes.
+extern "C" int64_t custom_ops_multiply_adds() { return custom_ops::multiply_adds; }
 extern "C" bool custom_ops_cpu_supports(const char* instruction_set) {
   return custom_ops::FindKernels(instruction_set) != nullptr;
 }

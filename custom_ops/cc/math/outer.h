@@ -9,7 +9,7 @@
 #include "arrays.h"
 #include "dense.h"
 #include "kernels.h"
-#include "product.h"
+#include "sparse_product.h"
 
 namespace custom_ops::INSTRUCTION_SET {
 
@@ -46,6 +46,7 @@ void ForEachRow(const Outer& outer, const ForEach& for_each, const Use& use) {
 }
 
 inline float Dot(const float* a, const float* b, int64_t size) {
+  multiply_adds += size;
   Vector sums[4] = {};
   int64_t k = 0;
   for (; k + 4 * kLanes <= size; k += 4 * kLanes) {

@@ -1,4 +1,4 @@
-// The one matrix product behind the layers and all their gradients.
+// The matrix product behind the layers and all their gradients.
 //
 // Its operands are read through tables of offsets. A transpose, or a sum without its zero terms,
 // is then just another table: nothing is moved in memory.
@@ -29,6 +29,27 @@ typedef float Vector __attribute__((vector_size(kLanes * sizeof(float)), aligned
 inline Vector Load(const float* address) { return *reinterpret_cast<const Vector*>(address); }
 inline void Store(float* address, Vector value) { *reinterpret_cast<Vector*>(address) = value; }
 
+// Memory that the caller needs next, fetched into the cache while the multipliers are busy.
+// Each of `rounds` rounds fetches start[offsets[k]] for every k of the product, and moves `start`
+// on. So it does with `second`, if there is one.
+struct Upcoming {
+  const float* start;
+  const int64_t* offsets;
+  int64_t step, rounds;
+  const float* second = nullptr;
+
+  // Inlined by force, or g++ finds that the call has no effect and drops it.
+  [[gnu::always_inline]] void Fetch(int64_t k) const {
+    __builtin_prefetch(start + offsets[k], /*write=*/0, /*locality=*/2);
+    if (second) __builtin_prefetch(second + offsets[k], 0, 2);
+  }
+
+  void EndRound() {
+    start += step, --rounds;
+    if (second) second += step;
+  }
+};
+
 // C[i][j] = sum over k of A[i][k] B[k][j], where
 //   A[i][k] = a[a_rows[i] + a_depth[k]],  B[k][j] = b[b_depth[k] + j],  C[i][j] = c[c_rows[i] + j].
 struct Product {
@@ -42,15 +63,7 @@ struct Product {
 
   bool accumulate = false;  // Add to C.
 
-  // Memory that the caller needs next, fetched into the cache while the multipliers are busy.
-  // Each of the first `tiles` tiles fetches start[offsets[k]] for every k, and moves `start` on.
-  // So it does with `second`, if there is one.
-  struct {
-    const float* start;
-    const int64_t* offsets;
-    int64_t step, tiles;
-    const float* second = nullptr;
-  } upcoming = {};
+  Upcoming upcoming = {};
 };
 
 // A tile of C stays in registers: three quarters of them, leaving the rest to A and B.
@@ -73,11 +86,7 @@ void MultiplyTile(const Product& p, int64_t first) {
 
 #pragma GCC unroll 2
   for (int64_t k = 0; k < p.depth; ++k) {
-    if constexpr (Prefetch) {
-      const int64_t offset = p.upcoming.offsets[k];
-      __builtin_prefetch(p.upcoming.start + offset, /*write=*/0, /*locality=*/2);
-      if (p.upcoming.second) __builtin_prefetch(p.upcoming.second + offset, 0, 2);
-    }
+    if constexpr (Prefetch) p.upcoming.Fetch(k);
     const float* b = p.b + p.b_depth[k];
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
@@ -103,11 +112,9 @@ void MultiplyTile(const Product& p, int64_t first) {
 template <int Rows, int Vectors>
 void MultiplyRows(Product& p, int64_t first) {
   for (; first + Rows <= p.rows; first += Rows) {
-    if (p.upcoming.tiles > 0) {
+    if (p.upcoming.rounds > 0) {
       MultiplyTile<Rows, Vectors, true>(p, first);
-      p.upcoming.start += p.upcoming.step;
-      if (p.upcoming.second) p.upcoming.second += p.upcoming.step;
-      --p.upcoming.tiles;
+      p.upcoming.EndRound();
     } else {
       MultiplyTile<Rows, Vectors, false>(p, first);
     }
@@ -138,14 +145,15 @@ inline void MultiplyRemainder(const Product& p) {
   }
 }
 
+// Every term. The layers call `Multiply`, in sparse_product.h.
 template <int Vectors = kTileVectors>
-void Multiply(Product p) {
+void MultiplyDensely(Product p) {
   constexpr int64_t kWidth = Vectors * kLanes;
   for (; p.columns >= kWidth; p.columns -= kWidth, p.b += kWidth, p.c += kWidth) {
     MultiplyRows<TileRows(kWidth), Vectors>(p, 0);
   }
   if constexpr (Vectors > 1) {
-    Multiply<Vectors / 2>(p);
+    MultiplyDensely<Vectors / 2>(p);
   } else if (p.columns > 0) {
     MultiplyRemainder(p);
   }

@@ -9,7 +9,7 @@
 
 #include "arrays.h"
 #include "kernels.h"
-#include "product.h"
+#include "sparse_product.h"
 
 namespace custom_ops::INSTRUCTION_SET {
 
