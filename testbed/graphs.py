@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from tensorflow.core.protobuf import config_pb2
 
 import custom_ops
 from testbed.config import RunConfig
-from testbed.support import early, machine, randomness
+from testbed.shared_session import Guard, SharedSession
+from testbed.support import machine, randomness
 from testbed.support.errors import UserError
 
 
@@ -62,17 +63,6 @@ def make_session(
     return kind(graph=graph, config=options)
 
 
-class SharedSession(tf.Session):
-    """One in which an update can start early, beside acting: see head_start.py."""
-
-    changes = 0  # Counts whatever may have written a variable, starting with their initializer.
-
-    def run(self, *arguments: Any, **options: Any) -> Any:
-        early.wait_until_due()
-        self.changes += 1
-        return super().run(*arguments, **options)
-
-
 class Call:
     """`session.run` for fixed feeds and fetches, without its Python work, which holds the GIL.
 
@@ -88,11 +78,9 @@ class Call:
         ops: Sequence[tf.Operation] = (),
     ) -> None:
         self._session, self._feeds = session, feeds
-        self._has_effects = self._is_held_back = False
+        self._guard: Guard = contextlib.nullcontext
         if isinstance(session, SharedSession):
-            self._has_effects = bool(_effects([*(fetch.op for fetch in fetches), *ops]))
-            # Ops that a session has seen can no longer be changed.
-            self._is_held_back = not session.changes and _hold_back_writes(fetches, ops)
+            self._guard = session.guard(fetches, ops)
         self._checked_shapes: list[tuple[int, ...]] = []
         self._dtypes = [feed.dtype.as_numpy_dtype for feed in feeds]
         self._options = config_pb2.CallableOptions(
@@ -108,66 +96,13 @@ class Call:
                 if not feed.shape.is_compatible_with(shape):
                     raise ValueError(f"{feed.name} must have the shape {feed.shape}, not {shape}")
             self._checked_shapes = shapes
-        if self._has_effects and not self._is_held_back:
-            early.wait_until_due()
-        results = list(self._callable(*arrays))
-        if self._has_effects:
-            self._session.changes += 1
-        return results
+        with self._guard():
+            return list(self._callable(*arrays))
 
     @functools.cached_property
     def _callable(self) -> Any:
         # The public `make_callable` falls back to `run` as soon as there is a feed.
         return self._session._make_callable_from_options(self._options)
-
-
-def needed_for(targets: Iterable[tf.Operation]) -> list[tf.Operation]:
-    """These ops and all that they depend on, in the order in which they were made."""
-    found, waiting = set(), list(targets)
-    while waiting:
-        if (op := waiting.pop()) not in found:
-            found.add(op)
-            waiting += _inputs(op)
-    return sorted(found, key=lambda op: op._id)
-
-
-def _inputs(op: tf.Operation) -> list[tf.Operation]:
-    return [*(tensor.op for tensor in op.inputs), *op.control_inputs]
-
-
-def _effects(targets: Iterable[tf.Operation]) -> list[tf.Operation]:
-    """Among the ops that these need, those that must not run early or twice."""
-    reads = ("VarHandleOp", "ReadVariableOp")
-    return [op for op in needed_for(targets) if op.op_def.is_stateful and op.type not in reads]
-
-
-def _hold_back_writes(fetches: Sequence[tf.Tensor], targets: Sequence[tf.Operation]) -> bool:
-    """Makes the writes to variables wait until their update is due, and lets all else run.
-
-    It declines a graph with any other effect, or with one in the forward pass, which acting shares.
-    """
-    ops, writes = needed_for(targets), _effects(targets)
-    to_variables = all(op.inputs and op.inputs[0].dtype == tf.resource for op in writes)
-    if not writes or not to_variables or _effects(fetch.op for fetch in fetches):
-        return False
-    late = set(writes)
-    for op in ops:
-        if not late.isdisjoint(_inputs(op)):
-            late.add(op)
-
-    def wait() -> None:
-        try:
-            early.wait_until_due()
-        except early.Cancelled:
-            raise StopIteration from None  # The one exception that TensorFlow does not log.
-
-    # One thread runs the graph, so the waiting must come after all that need not wait.
-    ready = [each for op in ops if op in late for each in _inputs(op) if each not in late]
-    with ops[0].graph.as_default(), tf.control_dependencies([op for op in ready if op.inputs]):
-        gate = tf.numpy_function(wait, [], [], name="wait_until_due")
-    for op in writes:
-        op._add_control_input(gate)
-    return True
 
 
 def uniform_variable(name: str, shape: Sequence[int], bound: float, seed: int) -> tf.Variable:

@@ -15,8 +15,8 @@ from typing import Generic, TypeVar
 import tensorflow.compat.v1 as tf
 
 from custom_ops import crew
-from testbed import graphs
 from testbed.replay.memory import ReplayMemory
+from testbed.shared_session import SharedSession
 from testbed.support import early
 
 _Result = TypeVar("_Result")
@@ -36,7 +36,7 @@ def head_start(
     called again. So before its first change it must read nothing else that the loop alters, such as
     a Python variable, and must alter nothing itself.
     """
-    if not isinstance(session, graphs.SharedSession):
+    if not isinstance(session, SharedSession):
         yield update
         return
     begun: _EarlyUpdate[_Result] | None = None
@@ -67,7 +67,7 @@ class _EarlyUpdate(Generic[_Result]):
         update: Callable[[int], _Result],
         step: int,
         steps_ahead: int,
-        session: graphs.SharedSession,
+        session: SharedSession,
         replay: ReplayMemory,
         thread: concurrent.futures.Executor,
     ) -> None:

@@ -8,8 +8,10 @@ from typing import Any
 
 import scale
 import torch
+from a3c_follower import A3CFollower
 from figures import Figures
-from pfrl_followers import A3CFollower, Follower, ReplayFollower
+from follower import Follower
+from replay_follower import ReplayFollower
 from tape import Tape, recording
 
 from testbed.envs.environment import Transition

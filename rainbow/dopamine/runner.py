@@ -12,6 +12,7 @@ from testbed.envs.environment import GameResult, Transition
 from testbed.papers import Playable
 from testbed.runs import archive
 from testbed.runs.run import Run, StartRun, Stateful
+from testbed.runs.schedule import iteration_is_over
 from testbed.support import files
 
 from .translation import Iterations
@@ -59,9 +60,9 @@ class Runner:
 
     def steps(self) -> Iterator[int]:
         """An iteration trains to the end of a game, so the run may overshoot its frames."""
-        run, history, config = self._run, self._history, self._run.config
-        while len(history.iterations) < self._plan.count:
-            while history.steps < self._plan.training_steps or not run.between_games:
+        plan, run, history, config = self._plan, self._run, self._history, self._run.config
+        while len(history.iterations) < plan.count:
+            while not iteration_is_over(plan.training_steps, history.steps, run.between_games):
                 if config.frames > config.goal_frames <= run.frames or run.must_stop():
                     return
                 began = time.perf_counter()

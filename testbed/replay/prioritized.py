@@ -63,28 +63,27 @@ class PrioritizedReplay(ReplayMemory):
     @contextlib.contextmanager
     def _tree_for_drawing(self) -> Iterator[None]:
         """An early update draws among steps that have yet to come, and then takes them out."""
-        is_early = early.lead_over(self) is not None
-        with self._lock:
-            before = self._in_tree
-            slots, replaced = self._catch_up()
-            try:
-                yield
-            finally:
-                if is_early:
-                    self._tree.set(slots, replaced)
-                    self._in_tree = before
+        with self._lock, contextlib.ExitStack() as undo:
+            if early.lead_over(self):
+                slots = np.concatenate(self._gone_and_new())
+                undo.callback(self._tree.set, slots, self._tree.get(slots))
+                undo.callback(setattr, self, "_in_tree", self._in_tree)
+            self._catch_up()
+            yield
 
-    def _catch_up(self) -> tuple[np.ndarray, np.ndarray]:
-        """Gives the tree the steps that are ready. Returns the slots set, and what they held."""
+    def _catch_up(self) -> None:
+        """Gives the tree the steps that are ready."""
+        if self._in_tree != self.ready():
+            gone, new = self._gone_and_new()
+            self._tree.set(gone, 0.0)
+            self._tree.set(new, self._largest)
+            self._in_tree = self.ready()
+
+    def _gone_and_new(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slots of the steps that the tree has but that are not ready, and the reverse."""
         before, now = self._in_tree, self.ready()
-        gone = self._slots(range(before.start, min(before.stop, now.start)))
-        new = self._slots(range(max(before.stop, now.start), now.stop))
-        slots = np.concatenate([gone, new])
-        replaced = self._tree.get(slots)
-        self._tree.set(gone, 0.0)
-        self._tree.set(new, self._largest)
-        self._in_tree = now
-        return slots, replaced
+        gone = range(before.start, min(before.stop, now.start))
+        return self._slots(gone), self._slots(range(max(before.stop, now.start), now.stop))
 
     def _slots(self, steps: range) -> np.ndarray:
         return np.arange(steps.start, steps.stop) % self._capacity

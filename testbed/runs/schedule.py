@@ -21,7 +21,11 @@ def evaluation_is_due(
     period = config.eval_every_frames
     if not period or not config.protocol.finish_episodes:
         return has_passed(period, last_frames, frames)
-    # Each period runs on to the end of a game, so the budget cuts the last one short.
-    if frames >= max(config.frames, period):
+    if frames >= max(config.frames, period):  # The budget cuts the last iteration short.
         return frames > last_frames
-    return between_games and frames - last_frames >= period
+    return iteration_is_over(period, frames - last_frames, between_games)
+
+
+def iteration_is_over(length: int, played: int, between_games: bool) -> bool:
+    """Dopamine's rule: an iteration runs on to the end of a game. Both counts have one unit."""
+    return between_games and played >= length

@@ -1,5 +1,6 @@
 import dataclasses
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 from dqn_nature.config import NATURE
 from rainbow.config import RAINBOW
-from testbed import graphs, training
+from testbed import graphs, shared_session, training
 from testbed.envs.environment import Transition
 from testbed.envs.game import Spec
 from testbed.head_start import head_start
@@ -27,7 +28,8 @@ class Counter:
             self.x, step = tf.Variable(1, use_resource=True), tf.placeholder(tf.int32, [])
             seen = forward(self.x + 0)
             value = 2 * seen + step
-            self._call = graphs.Call(self.session, [step], [value], [self.x.assign(value).op])
+            self.write = self.x.assign(value, read_value=False)
+            self._call = graphs.Call(self.session, [step], [value], [self.write])
             self.read = graphs.Call(self.session, [], [seen])
             self.count = tf.Variable(0, use_resource=True)
             self.add = self.count.assign_add(1).op
@@ -49,7 +51,7 @@ def test_an_update_starts_early_and_changes_nothing_until_it_is_due():
     with head_start(counter.update, 4, counter.session, counter.replay) as update:
         assert update(4) == 6
         counter.play(4)
-        assert counter._call._is_held_back
+        assert [op.name for op in counter.write.control_inputs] == ["wait_until_due"]
         assert counter.read() == [6]
         assert update(8) == 20
     assert counter.read() == [20]  # The one for step 12 was dropped.
@@ -149,15 +151,13 @@ def test_a_run_is_the_same_bit_for_bit_without_it(tmp_path, monkeypatch, preset)
         hidden_units=(16,),
         eval_every_frames=0,
     )
-    saved, held_back, hold = [], [], graphs._hold_back_writes
-    monkeypatch.setattr(
-        graphs, "_hold_back_writes", lambda *ops: held_back.append(hold(*ops)) or held_back[-1]
-    )
+    saved, hold_back = [], mock.Mock(wraps=shared_session._hold_back)
+    monkeypatch.setattr(shared_session, "_hold_back", hold_back)
     for threads in "12":
         monkeypatch.setenv("TF_NUM_INTRAOP_THREADS", threads)
         folder = RunFolder(training.train(dataclasses.replace(config, run_dir=tmp_path / threads)))
         files = folder.checkpoints()
         saved.append([archive.read(file, part) for file in files for part in ("agent", "replay")])
-    assert held_back == [False, True]  # Acting and the update, in the second run.
+    hold_back.assert_called_once()  # For the update, in the second run.
     assert len(saved[0]) == 4
     np.testing.assert_equal(*saved)

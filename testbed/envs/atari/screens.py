@@ -26,7 +26,9 @@ class Played(typing.NamedTuple):
 
 
 class Screens(typing.Protocol):
-    console: "Console | None"  # If compiled code plays the frames.
+    @property
+    def console(self) -> "Console | None":
+        """If compiled code plays the frames."""
 
     def clear(self) -> None:
         """Makes both black."""
@@ -60,7 +62,7 @@ def make_screens(emulator: Emulator, protocol: Protocol, tuned: bool) -> Screens
 class PlainScreens:
     """In RGB or in grey, as the protocol says."""
 
-    console: "Console | None" = None
+    console = None
 
     def __init__(self, emulator: Emulator, protocol: Protocol) -> None:
         self._emulator, self._resize = emulator, protocol.resize
@@ -112,8 +114,7 @@ class IndexedScreens:
             self._palette, pixels.LUMINANCE, rows, columns, divisor
         )
         self._screens = shrinker.screens
-        self._console = custom_ops.Console(custom_ops.Addresses(*insides.addresses), shrinker)
-        self.console: Console | None = self._console
+        self.console = custom_ops.Console(custom_ops.Addresses(*insides.addresses), shrinker)
 
     def clear(self) -> None:
         self._screens[:] = 0  # Black, in every palette.
@@ -124,7 +125,7 @@ class IndexedScreens:
     def play(
         self, actions: bytes, until_game_over: bool = False, until_life_lost: bool = False
     ) -> Played:
-        played = Played(*self._console.play(actions, until_game_over, until_life_lost))
+        played = Played(*self.console.play(actions, until_game_over, until_life_lost))
         self._emulator.note_played(actions[: played.frames])
         if self._protocol.pixels == "nature":
             return played

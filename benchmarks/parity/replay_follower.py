@@ -1,12 +1,6 @@
-"""PFRL's agents, which follow ours step by step and compare what they do with the tape.
-
-Their settings are written out from the papers, and never read from our configs. docs/parity.md
-lists each place where PFRL is made to depart from its own ways.
-"""
+"""PFRL's DQN, Double DQN, C51 and Rainbow, as followers of ours."""
 
 import collections
-import contextlib
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -15,12 +9,9 @@ import numpy as np
 import pfrl
 import pfrl_models
 import torch
-from figures import SCHEDULE_TOLERANCE, Figures
-from scale import ACTIONS, CLIPPING_DIVISORS, SCHEDULE_DIVISOR, TIME_LIMIT_STEPS
-from tape import Tape, wrapped
-
-TIE = 1e-5  # Within this of 0, rounding may decide a ReLU, or which of two actions is better.
-ROUNDING = 2.0**-24  # The most that storing a weight in float32 moves it, relative to the weight.
+from figures import SCHEDULE_TOLERANCE
+from follower import TIE, Follower, scaled
+from scale import ACTIONS, CLIPPING_DIVISORS, SCHEDULE_DIVISOR
 
 # In steps: the warm-up, and the period of the target's copies. Then the final epsilon.
 SCHEDULES = {
@@ -30,121 +21,6 @@ SCHEDULES = {
     "rainbow": (20_000, 8_000, 0.0),
 }
 CAPACITY = EPSILON_DECAY_STEPS = 1_000_000 // SCHEDULE_DIVISOR
-
-
-class Follower:
-    """What all presets share: the states, the ties, and the change of the weights."""
-
-    agent: Any
-
-    def __init__(self, preset: str, steps: int, ours: Any, tape: Tape, figures: Figures) -> None:
-        self._preset, self._steps, self._ours = preset, steps, ours
-        self._tape, self._figures = tape, figures
-        self._game_steps = 0
-        self._state = _stacked(tape["first frame"].popleft())
-        tape.pop("copy", None)  # The first. PFRL's target starts as a copy by itself.
-        self.patches = contextlib.ExitStack()
-
-    def start(self) -> None:
-        """Makes PFRL's agent. What this changes in PFRL lasts until `patches` is closed."""
-        raise NotImplementedError
-
-    def follow(self) -> None:
-        """Plays the steps that are on the tape, and empties it."""
-        tape, figures = self._tape, self._figures
-        self._updated = False
-        while tape["step"]:
-            figures.step += 1
-            self._action, outcome = tape["step"].popleft()
-            figures.same("Actions", self._action, self._act())
-
-            self._game_steps += 1
-            terminal = outcome.life_lost or outcome.game_over
-            cut = self._game_steps == TIME_LIMIT_STEPS and not outcome.game_over
-            self._state = _stacked(outcome.frame, self._state)
-            self._observe(float(np.sign(outcome.reward)), terminal, cut)
-
-            # An update or a new game can only have followed the last step on the tape.
-            last, ended = not tape["step"], cut or outcome.game_over
-            figures.same("Steps of the updates", last and bool(tape["log"]), self._updated)
-            figures.same("Steps of new games", last and bool(tape["first frame"]), ended)
-            figures.counts["Lives lost"] += terminal
-            figures.counts["Games lost"] += outcome.game_over
-            figures.counts["Games cut by the time limit"] += cut
-            if ended:
-                self._state, self._game_steps = _stacked(tape["first frame"].popleft()), 0
-            elif terminal and self._preset not in ("c51", "rainbow"):  # DQN Zoo keeps the frames.
-                self._state = _stacked(outcome.frame)
-        tape.clear()
-
-    def _act(self) -> int:
-        raise NotImplementedError
-
-    def _observe(self, reward: float, terminal: bool, cut: bool) -> None:
-        raise NotImplementedError
-
-    def _take(self, kind: str, what: str) -> Any:
-        """The next event of this kind. If our side had none, it disagrees about `what`."""
-        if not self._tape[kind]:
-            self._figures.same(what, False, True)
-        return self._tape[kind].popleft()
-
-    def _patch(self, name: str, wrapper: Callable[..., Any]) -> None:
-        self.patches.enter_context(wrapped(name, wrapper))
-
-    def _adopt(self, layout: pfrl_models.Layout, optimizer: torch.optim.Optimizer) -> None:
-        """Gives PFRL our weights, now and after each update. Its optimizer keeps its own state."""
-        self._layout = layout
-        self._weights = pfrl_models.laid_out(self._ours.weights(), layout)
-        for name, (parameter, _) in layout.items():
-            parameter.data.copy_(self._weights[name])
-        step = optimizer.step
-
-        def step_and_compare() -> None:
-            # No rule here reads the weights. So a step from 0 is the change itself, unrounded.
-            for parameter, _ in layout.values():
-                parameter.data.zero_()
-            step()
-            self._compare_changes()
-
-        self.patches.enter_context(mock.patch.object(optimizer, "step", step_and_compare))
-
-    def _compare_changes(self) -> None:
-        figures, before = self._figures, self._weights
-        self._weights = pfrl_models.laid_out(self._ours.weights(), self._layout)
-        norms = {}
-        for name, (parameter, _) in self._layout.items():
-            after, change = self._weights[name], parameter.data
-            difference = before[name].sub_(after).add_(change).abs_()
-            difference.sub_(after.abs(), alpha=ROUNDING).clamp_(min=0)
-            norms[name] = float(difference.norm()), float(change.norm())
-            change.copy_(after)
-        differences, sizes = zip(*norms.values(), strict=True)
-        figures.note("Change of all weights", math.hypot(*differences), math.hypot(*sizes))
-        for name, (difference, size) in norms.items():
-            usual = figures.usual_size(name, size)
-            figures.note("Change of the worst variable", difference, usual, where=f" in {name}")
-        figures.counts["Updates"] += 1
-        self._updated = True
-
-    def _relu(self, x: torch.Tensor) -> torch.Tensor:
-        """PFRL's own decision, but for a tie in the pass that is differentiated."""
-        if not torch.is_grad_enabled():
-            return torch.relu(x)
-        layers = self._tape["relu"]
-        if x.ndim == 4:
-            ours = torch.from_numpy(self._take("relu", "Steps of the updates")).permute(0, 3, 1, 2)
-        else:
-            ours = torch.from_numpy(np.concatenate(layers, axis=1))
-        self._figures.same("Steps of the updates", len(ours), len(x))
-        on = x > 0
-        tied = (on != ours) & (x.abs() < TIE)
-        self._figures.counts["Ties"] += int(tied.sum())
-        return x * (on ^ tied)
-
-    def _count_clipping(self, clip: Callable[..., float], parameters: Any, limit: float) -> None:
-        norm = clip(parameters, limit)
-        self._figures.counts["Updates that were clipped"] += int(norm > limit)
 
 
 class ReplayFollower(Follower):
@@ -195,7 +71,7 @@ class ReplayFollower(Follower):
             minibatch_size=32,
             update_interval=4,
             target_update_interval=period // SCHEDULE_DIVISOR,
-            phi=_scaled,
+            phi=scaled,
             **loss,
         )
         # PFRL says when a copy is due, but makes it after that step's update.
@@ -331,75 +207,6 @@ class ReplayFollower(Follower):
             figures.close("Priorities", self._take("priorities", "Priorities"), priorities)
         figures.close("Loss", tape["log"][0]["loss"], loss.item())
         return loss
-
-
-class A3CFollower(Follower):
-    """`ff` or `lstm`, with one worker."""
-
-    def start(self) -> None:
-        recurrent = self._preset == "lstm"
-        model, layout = pfrl_models.a3c(ACTIONS, lambda x: self._relu(x), recurrent)
-        optimizer = pfrl.optimizers.SharedRMSpropEpsInsideSqrt(
-            model.parameters(), lr=7e-4, alpha=0.99, eps=0.1
-        )
-        self._adopt(layout, optimizer)
-        self.agent = pfrl.agents.A3C(
-            *(model, optimizer),
-            t_max=5,
-            gamma=0.99,
-            beta=0.01,
-            phi=_scaled,
-            max_grad_norm=40 / CLIPPING_DIVISORS["a3c"],
-            recurrent=recurrent,
-        )
-        self.agent.assert_shared_memory = lambda: None  # There is no other process to share with.
-        self._anneal = pfrl.experiments.LinearInterpolationHook(
-            self._steps + 1, 7e-4, 0, lambda _, __, rate: optimizer.param_groups[0].update(lr=rate)
-        )
-        self._patch("torch.distributions:Categorical.sample", self._sample)
-        self._patch("torch.nn.functional:mse_loss", self._compare_returns)
-        self._patch("torch:Tensor.backward", self._compare_loss)
-        self._patch("pfrl.agents.a3c:clip_l2_grad_norm_", self._count_clipping)
-
-    def follow(self) -> None:
-        tape = self._tape
-        # Our pass also covers the last state, which PFRL looks at apart.
-        tape["relu"] = collections.deque(layer[:-1] for layer in tape["relu"])
-        tape["gumbel"] = collections.deque(tape["gumbel"].pop())  # A row for each step.
-        super().follow()
-
-    def _act(self) -> int:
-        return int(self.agent.act(self._state))
-
-    def _observe(self, reward: float, terminal: bool, cut: bool) -> None:
-        self._anneal(None, self.agent, self._figures.step + 1)  # It counts from 1, not from 0.
-        self.agent.observe(self._state, reward, terminal, cut)
-
-    def _sample(self, _: Any, policy: Any) -> torch.Tensor:
-        """A draw from PFRL's policy, made with our random numbers."""
-        return (policy.logits + torch.from_numpy(self._take("gumbel", "Actions"))).argmax(dim=1)
-
-    def _compare_returns(
-        self, mse: Callable[..., Any], values: Any, returns: Any, **how: Any
-    ) -> Any:
-        self._figures.close("Returns", self._tape["returns"][0], returns[:, 0].numpy())
-        return mse(values, returns, **how)
-
-    def _compare_loss(self, backward: Callable[..., None], loss: torch.Tensor) -> None:
-        logged, rate = self._tape["log"][0], self.agent.optimizer.param_groups[0]["lr"]
-        self._figures.close("Learning rate", logged["learning_rate"], rate, SCHEDULE_TOLERANCE)
-        self._figures.close("Loss", logged["loss"], loss.item())
-        backward(loss)
-
-
-def _stacked(frame: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
-    """The state that ends with this frame. Before an episode, frames are black."""
-    older = np.zeros((*frame.shape, 3), np.uint8) if before is None else before[..., 1:]
-    return np.dstack([older, frame])
-
-
-def _scaled(state: np.ndarray) -> np.ndarray:
-    return state.transpose(2, 0, 1).astype(np.float32, order="C") / 255
 
 
 def _leaves(node: list[Any]) -> Iterator[float]:
