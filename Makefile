@@ -2,6 +2,7 @@
 PYTHON ?= python3
 NVCC ?= nvcc
 BIN := .venv/bin
+COMPILED_TESTS := tests/custom_ops tests/testbed/envs/test_in_graph.py tests/testbed/test_head_start.py
 export TF_CPP_MIN_LOG_LEVEL ?= 3
 
 .PHONY: train test test-slow test-clang lint docs setup legacy benchmark parity asan check-cuda
@@ -18,7 +19,7 @@ test-slow: setup
 
 # The kernels' tests on a build by clang, which has a cache of its own.
 test-clang: .venv/.installed
-	ATARI_PAPERS_CACHE=build/clang NVCC= CXX=clang++ $(BIN)/python -m pytest tests/custom_ops $(ARGS)
+	ATARI_PAPERS_CACHE=build/clang NVCC= CXX=clang++ $(BIN)/python -m pytest $(COMPILED_TESTS) $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -57,7 +58,7 @@ asan: .venv/.installed
 		LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:new_delete_type_mismatch=0 && \
 	$(BIN)/python -m custom_ops | grep '^build/asan/' && \
-	$(BIN)/python -m pytest --capture=sys tests/custom_ops -k 'not test_build and not cuda' $(ARGS)
+	$(BIN)/python -m pytest --capture=sys $(COMPILED_TESTS) -k 'not test_build and not cuda' $(ARGS)
 
 # Needs only nvcc and a GPU: no Python, no TensorFlow.
 check-cuda:

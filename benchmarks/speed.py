@@ -8,7 +8,7 @@ from pathlib import Path
 import turns
 import tyro
 
-# Pong, and the five games of Atari-5 (Aitchison et al. 2023).
+# Pong, and the five games of Atari-5 (Aitchison et al. 2022).
 GAMES = ("pong", "battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert")
 # The replay's capacity; the warm-up; and the steps of learning before the clock starts. Our warm-up
 # covers several games, so that a batch is as varied as in a real run: that affects our kernels.
