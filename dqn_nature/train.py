@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import testbed
 from testbed import cli, papers
 from testbed.config import RunConfig
 
@@ -11,8 +10,7 @@ PAPER = papers.containing(__file__, __package__)
 
 def train(config: RunConfig) -> Path:
     """Starts or resumes the run, and returns its folder once it has finished or paused."""
-    PAPER.check_owns(config)
-    return testbed.train(config)
+    return cli.train(PAPER, config)
 
 
 if __name__ == "__main__":

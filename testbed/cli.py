@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import tyro
@@ -46,9 +47,15 @@ def main(paper: papers.Paper, arguments: Sequence[str] | None = None) -> None:
         if dry_run:
             print(json.dumps(dataclasses.asdict(config), indent=2))
         else:
-            from testbed import training  # Only now, so that --help is quick.
+            train(paper, config)
 
-            training.train(config)
+
+def train(paper: papers.Paper, config: RunConfig) -> Path:
+    """As for the command, a signal only pauses the run."""
+    from testbed import training  # Only now, so that --help is quick.
+
+    paper.check_owns(config)
+    return training.train(config)
 
 
 def parse(presets: Mapping[str, Config], arguments: Sequence[str] | None) -> tuple[Config, bool]:

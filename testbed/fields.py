@@ -3,6 +3,7 @@
 A field that is a plain `int` or `float` takes any finite number, negative ones too.
 """
 
+import contextlib
 import dataclasses
 import functools
 import typing
@@ -74,6 +75,9 @@ def replace(config: Config, **changes: Any) -> Config:
     known = vars(config) | vars(protocol)
     for name in changes.keys() - known.keys():
         raise UserError(f"There is no setting {name!r}.{did_you_mean(name, known)}")
+    kinds: Any = type(config), type(protocol)
+    adapters = _adapters(kinds[0]) | _adapters(kinds[1])
+    changes = {name: _converted(value, adapters[name]) for name, value in changes.items()}
     of_protocol = {name: changes.pop(name) for name in vars(protocol).keys() & changes}
     changes["protocol"] = dataclasses.replace(protocol, **of_protocol)
     return type(config)(**vars(config) | changes)
@@ -89,6 +93,14 @@ def from_json(kind: type[Config], values: dict[str, Any]) -> Config:
         return _adapter(hint).validate_python(value) if isinstance(value, list | dict) else value
 
     return kind(**{name: restored(hints[name], value) for name, value in values.items()})
+
+
+def _converted(value: Any, adapter: pydantic.TypeAdapter[Any]) -> Any:
+    """A count may come as 1e6 or from NumPy, and a tuple as a list. `check` refuses the rest."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    with contextlib.suppress(pydantic.ValidationError):
+        return adapter.validate_python(value) if isinstance(value, float | list) else value
+    return value
 
 
 @functools.cache

@@ -20,11 +20,12 @@ from testbed.support.randomness import Stream
 def train(config: RunConfig, **changes: Any) -> Path:
     """Starts or resumes a run, and returns its folder once it has finished or paused.
 
-    The changes are named as the flags are: `game="breakout"`, `sticky_probability=0.25`.
+    The changes are named as the flags are: `game="breakout"`, `sticky_probability=0.25`. A signal
+    saves the run and then has its usual effect, so Ctrl-C raises `KeyboardInterrupt`.
     """
     if (preset := changes.get("preset", config.preset)) != config.preset:
         raise UserError(f"A preset is a whole config. Pass PRESETS[{preset!r}] as the config.")
-    return training.train(fields.replace(config, **changes))
+    return training.train(fields.replace(config, **changes), training.passing_on_signals)
 
 
 def load(run: str | Path, *, paper: str | None = None, **options: Any) -> "TrainedAgent":

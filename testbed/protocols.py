@@ -14,6 +14,8 @@ FRAMES_PER_STEP = 4  # Every protocol repeats an action for this many emulator f
 
 Name = Literal["nature", "dopamine", "a3c", "rainbow", "atari-100k", "control"]
 
+Weights = Literal["best", "latest"]  # Those of the best evaluation, or of the last checkpoint.
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Protocol:
@@ -74,7 +76,7 @@ class Protocol:
     """Games behind the score that `testbed evaluate` reports (Methods); 0 plays --eval-steps."""
     report_max_episode_steps: PositiveCount = 4_500
     """Steps after which those games are cut. Methods: 5 minutes."""
-    report_weights: Literal["best", "latest"] = "best"
+    report_weights: Weights = "best"
     """Which weights that score is for."""
 
     def __post_init__(self) -> None:

@@ -1,10 +1,19 @@
 """Hyperparameters. The paper gives its optimizer, quantiles and epsilons; the rest is DQN's."""
 
 import dataclasses
+from typing import Self
 
 from testbed import protocols
 from testbed.config import RunConfig
-from testbed.fields import Count, Fraction, PositiveCount, PositiveNumber, Widths
+from testbed.fields import (
+    BatchSize,
+    Count,
+    Fraction,
+    PositiveCount,
+    PositiveNumber,
+    ReplaySteps,
+    Widths,
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -20,8 +29,8 @@ class Config(RunConfig):
     gamma: Fraction = 0.99
     learning_rate: PositiveNumber = 5e-5
     optimizer_epsilon: PositiveNumber = 0.01 / 32
-    replay_capacity: PositiveCount = 1_000_000
-    batch_size: PositiveCount = 32
+    replay_capacity: ReplaySteps = 1_000_000
+    batch_size: BatchSize = 32
     warmup_steps: Count = 50_000
     update_every_steps: PositiveCount = 4
     target_update_steps: PositiveCount = 10_000
@@ -31,6 +40,9 @@ class Config(RunConfig):
     @property
     def replay_steps(self) -> int:
         return self.replay_capacity
+
+    def past_warmup(self) -> Self:
+        return dataclasses.replace(self, warmup_steps=100, epsilon_decay_steps=1)
 
 
 # Ours, for CartPole.

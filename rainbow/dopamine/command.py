@@ -15,10 +15,6 @@ from testbed.support.startup import load_tensorflow
 from . import bindings, translation
 
 
-def is_meant(arguments: Sequence[str]) -> bool:
-    return any(re.match(r"--(base.dir|gin.files|gin.bindings)(=|$)", word) for word in arguments)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     with cli.command():
         flags = vars(_parser().parse_args(arguments))

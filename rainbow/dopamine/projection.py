@@ -2,7 +2,7 @@
 
 import tensorflow.compat.v1 as tf
 
-from rainbow import loss
+from .. import loss
 
 
 def project_distribution(

@@ -56,11 +56,15 @@ class Runner:
     """Rainbow's loop takes this for its `Run`."""
 
     def __init__(self, plan: Iterations, run: Run, history: _History) -> None:
-        self._plan, self._run, self._history = plan, run, history
+        self._plan, self._run, self._history, self.config = plan, run, history, run.config
+
+    @property
+    def frames(self) -> int:
+        return self._run.frames
 
     def steps(self) -> Iterator[int]:
         """An iteration trains to the end of a game, so the run may overshoot its frames."""
-        plan, run, history, config = self._plan, self._run, self._history, self._run.config
+        plan, run, history, config = self._plan, self._run, self._history, self.config
         while len(history.iterations) < plan.count:
             while not iteration_is_over(plan.training_steps, history.steps, run.between_games):
                 if config.frames > config.goal_frames <= run.frames or run.must_stop():

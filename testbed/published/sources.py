@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from testbed.protocols import Weights
 from testbed.support.errors import UserError, did_you_mean
 
 NOOPS = "up to 30 no-ops"
@@ -14,7 +15,6 @@ WINDOW_FRAMES = 1_000_000  # Each of Dopamine's scores averages the training gam
 WINDOW = "those of 1M frames"
 
 Kind = Literal["test after training", "evaluation during training", "training games"]
-Weights = Literal["best", "latest"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

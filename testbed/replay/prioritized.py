@@ -63,8 +63,9 @@ class PrioritizedReplay(ReplayMemory):
     @contextlib.contextmanager
     def _tree_for_drawing(self) -> Iterator[None]:
         """An early update draws among steps that have yet to come, and then takes them out."""
+        is_early = early.lead_over(self) is not None  # This may wait, so not under the lock.
         with self._lock, contextlib.ExitStack() as undo:
-            if early.lead_over(self):
+            if is_early:
                 slots = np.concatenate(self._gone_and_new())
                 undo.callback(self._tree.set, slots, self._tree.get(slots))
                 undo.callback(setattr, self, "_in_tree", self._in_tree)

@@ -39,6 +39,13 @@ def decode(text: bytes, source: Path, trusted: Collection[str] = ()) -> RunConfi
         paper = papers.trusted(stored["package"], trusted, source)
         if stored["format_version"] == 1:
             _migrate_from_format_1(stored["config"], paper)
+        known = {field.name for field in dataclasses.fields(paper.config_class)}
+        for name in sorted(stored["config"].keys() - known):
+            raise UserError(
+                f"{source} has the setting {name!r:.80}, which the Config of {paper.name} lacks. "
+                "If you removed or renamed that field, put it back to open this run. If a later "
+                "release wrote it, upgrade atari-papers."
+            )
         config = paper.config_class.from_json(stored["config"])
     except (
         ValueError,

@@ -17,7 +17,7 @@ from testbed.support.errors import UserError
 from testbed.support.messages import say
 
 MAX_CONFIG_BYTES = 1 << 20
-_CHECKPOINTS_KEPT = 2
+CHECKPOINTS_KEPT = 2
 _LIBRARIES = ("atari-papers", "tensorflow", "numpy", "gymnasium", "ale-py")
 _DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO}
 
@@ -143,7 +143,7 @@ class RunFolder:
         archive.write(file, tree)
         self._note_latest(file)
         self.unsaved_file.unlink(missing_ok=True)
-        for old in self.checkpoints()[:-_CHECKPOINTS_KEPT]:
+        for old in self.checkpoints()[:-CHECKPOINTS_KEPT]:
             old.unlink()
 
     def read_checkpoint(self, config: RunConfig) -> archive.Tree:

@@ -7,13 +7,13 @@ import dataclasses
 import json
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
 
 from testbed.config import RunConfig
-from testbed.protocols import Protocol
-from testbed.published.sources import WINDOW_FRAMES, Weights
+from testbed.protocols import Protocol, Weights
+from testbed.published.sources import WINDOW_FRAMES
 from testbed.runs import tables
 from testbed.runs.folder import RunFolder
 from testbed.support.errors import UserError
@@ -155,7 +155,7 @@ def _evaluations(file: Path) -> list[Evaluation]:
 
 def _saved_score(file: Path, config: RunConfig) -> SavedScore:
     stored = json.loads(file.read_bytes())
-    if stored["weights"] not in ("best", "latest"):
+    if stored["weights"] not in get_args(Weights):
         raise ValueError("its weights are neither best nor latest")
     return SavedScore(
         game=stored["game"],

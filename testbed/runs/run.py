@@ -81,7 +81,7 @@ class Run:
         saved: archive.Tree,
     ) -> None:
         self.config, self.journal, self.folder = config, journal, RunFolder(str(config.run_dir))
-        self._agent, self._parts, self._stop = agent, parts, stop
+        self._agent, self._parts, self.stop = agent, parts, stop
         self.steps_played = self.latest_step = self._first_steps = steps
         self.between_games: bool = saved.get("between_games", True)
         self.was_stopped = False  # With work left to do.
@@ -115,7 +115,7 @@ class Run:
         """
 
         def repeat(job: Callable[[], None], until_frames: int) -> Iterator[None]:
-            while self.frames < until_frames and not self._stop:
+            while self.frames < until_frames and not self.stop:
                 job()
                 yield
 
@@ -168,7 +168,7 @@ class Run:
 
     def must_stop(self) -> bool:
         """Whether a signal has come, or --max-minutes have passed."""
-        self.was_stopped |= bool(self._stop)
+        self.was_stopped |= bool(self.stop)
         return self.was_stopped
 
     def evaluate(self, most_threads: int = 0) -> list[GameResult] | None:
@@ -178,7 +178,7 @@ class Run:
 
         def on_step() -> None:
             # One that was abandoned outlasts --max-minutes now, or it might never be finished.
-            if (self._stop.signalled or steps > self._first_steps) and self.must_stop():
+            if (self.stop.signal or steps > self._first_steps) and self.must_stop():
                 raise _Abandoned
             self.journal.progress.update(self.frames, evaluating=True)
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from testbed import papers, protocols, roms, trained, trials
 from testbed.config import RunConfig
 from testbed.envs.environment import Environment
-from testbed.published.sources import Weights
+from testbed.protocols import Weights
 from testbed.runs import archive, config_json, history, probe
 from testbed.runs.folder import RunFolder
 from testbed.runs.progress import GameTally
@@ -134,7 +134,8 @@ def _read(file: Path, config: RunConfig) -> StoredAgent:
     weights = tree.get("weights", "best" if "score" in keys else "latest")
     counts: tuple[Any, Any] = tree["frames"], tree.get("trained_frames", tree["frames"])
     are_counts = all(isinstance(count, int) for count in counts)
-    if weights not in ("best", "latest") or not are_counts or not isinstance(tree["agent"], dict):
+    is_known = weights in typing.get_args(Weights)
+    if not (is_known and are_counts and isinstance(tree["agent"], dict)):
         raise UserError(f"{file} is not a file of weights.")
     return StoredAgent(file, config, tree["agent"], tree.get("probe"), weights, *counts)
 

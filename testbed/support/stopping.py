@@ -15,10 +15,10 @@ class StopRequest:
 
     def __init__(self, max_minutes: float | None = None) -> None:
         self._deadline = time.monotonic() + 60 * (math.inf if max_minutes is None else max_minutes)
-        self.signalled = False
+        self.signal: int | None = None  # The latest to have come.
 
     def __bool__(self) -> bool:
-        return self.signalled or time.monotonic() >= self._deadline
+        return bool(self.signal) or time.monotonic() >= self._deadline
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
@@ -32,5 +32,5 @@ class StopRequest:
                     handlers.callback(signal.signal, number, signal.signal(number, self._on_signal))
             yield
 
-    def _on_signal(self, *_: object) -> None:
-        self.signalled = True
+    def _on_signal(self, number: int, _frame: object) -> None:
+        self.signal = number

@@ -12,7 +12,7 @@ StoredRunPath = Annotated[
     arg(help="A run's folder, a file of its weights, or a shipped agent such as trained:pong."),
 ]
 WhichWeights = Annotated[
-    Literal["best", "latest"] | None, arg(help="By default, those that the protocol reports.")
+    protocols.Weights | None, arg(help="By default, those that the protocol reports.")
 ]
 Kernels = Annotated[Literal["tuned", "stock"] | None, arg(help="By default, the run's.")]
 ProtocolName = Annotated[

@@ -15,6 +15,7 @@ from testbed.head_start import head_start
 from testbed.replay.prioritized import PrioritizedReplay
 from testbed.runs import archive
 from testbed.runs.folder import RunFolder
+from testbed.support import early
 
 
 class Counter:
@@ -125,6 +126,23 @@ def test_what_cannot_be_foreseen_is_waited_for(ask):
         counter.play(4)
         other.play(3)
         assert update(4) == {"steps": 4, "episodes": 1, "another memory": 3}[ask]
+
+
+def test_an_early_draw_from_another_memory_does_not_block_its_saving():
+    counter, other, waits = Counter(), Counter(), threading.Semaphore(0)
+    other.play(4)
+
+    def draw(_):
+        if lead := early.lead.get():
+            early.lead.set(lead._replace(wait=lambda: waits.release() or lead.wait()))
+        other.replay.draw(1, np.random.default_rng(0))
+
+    with head_start(draw, 4, counter.session, counter.replay) as update:
+        update(0)
+        assert waits.acquire(timeout=60)
+        (saving := threading.Thread(target=other.replay.save)).start()
+        saving.join(60)
+        assert not saving.is_alive()
 
 
 def test_an_error_comes_when_its_update_is_due():

@@ -1,5 +1,6 @@
 import concurrent.futures
 import dataclasses
+import json
 import re
 import shutil
 import signal
@@ -14,7 +15,8 @@ import tensorflow.compat.v1 as tf
 import testbed
 from a3c.config import CONTROL as A3C_CONTROL
 from dqn_nature.config import CONTROL, Config
-from testbed.runs import archive, stored
+from testbed import fields, trials
+from testbed.runs import archive, config_json, stored
 from testbed.runs.folder import RunFolder
 from tests.helpers import ROOT, rows
 
@@ -49,6 +51,32 @@ def test_two_threads_train_at_once_and_leave_the_process_as_it_was(tmp_path, run
     assert global_state() == before
     for folder in folders:
         assert rows(folder / "evaluations.csv") == rows(run / "evaluations.csv")
+
+
+def test_ctrl_c_saves_the_run_and_then_interrupts_the_caller(tmp_path, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    play = trials.play
+    monkeypatch.setattr(trials, "play", lambda *x: signal.raise_signal(signal.SIGINT) or play(*x))
+    with pytest.raises(KeyboardInterrupt):
+        testbed.train(CONTROL, run_dir=tmp_path, hidden_units=(), **TINY)
+    assert RunFolder(tmp_path).saved_steps() == 60
+
+
+def test_settings_may_be_numpy_numbers_lists_and_whole_floats():
+    given = {"seed": np.int64(1), "frames": 1e6, "eval_epsilon": np.float32(0.5)}
+    config = fields.replace(CONTROL, hidden_units=[8, np.int32(4)], **given)
+    found = config.seed, config.frames, config.protocol.eval_epsilon, config.hidden_units
+    assert repr(found) == "(1, 1000000, 0.5, (8, 4))"
+    with pytest.raises(testbed.UserError, match="--frames must be a valid integer"):
+        fields.replace(CONTROL, frames=2.5)
+
+
+def test_a_setting_that_the_package_has_lost_is_named(tmp_path):
+    record = config_json.record(CONTROL)
+    record["config"]["bonus"] = 1
+    with pytest.raises(testbed.UserError, match="'bonus', which the Config of dqn_nature lacks"):
+        config_json.decode(json.dumps(record).encode(), tmp_path)
 
 
 def test_a_linear_agent_predicts_and_acts_by_its_weights(run):

@@ -111,6 +111,7 @@ def test_one_papers_config_does_not_train_another(copy):
 
 def test_a_copy_runs_as_a_script_and_its_help_loads_no_tensorflow(copy):
     script = copy("rainbow") / "train.py"
+    shutil.rmtree(script.parent / "dopamine")  # Few copies have a use for it.
     status, output, errors = python("-X", "importtime", script, "--help", cwd=script.parent)
     assert (status, "python -m mine.train" in output) == (0, True)
     assert not re.search(r"\| +(tensorflow|matplotlib|scipy)$", errors, re.M)

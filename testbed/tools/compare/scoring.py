@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from testbed import papers
 from testbed.config import RunConfig
-from testbed.protocols import Protocol
+from testbed.protocols import Protocol, Weights
 from testbed.published import sources
 from testbed.published.reference import Reference
 from testbed.published.sources import Conditions
@@ -72,7 +72,7 @@ def proper_command(run: StoredRun, reference: Reference | None) -> str:
     return wording.printable(shlex.join(words))
 
 
-def wanted_weights(config: RunConfig, reference: Reference | None) -> sources.Weights:
+def wanted_weights(config: RunConfig, reference: Reference | None) -> Weights:
     return (reference and reference.agent.conditions.weights) or config.protocol.report_weights
 
 
@@ -87,7 +87,7 @@ def _saved(run: StoredRun, saved: SavedScore) -> Score:
     return _score(run, saved.sample, saved.trained_frames, conditions, saved.protocol, cap)
 
 
-def _periodic(run: StoredRun, weights: sources.Weights) -> Score:
+def _periodic(run: StoredRun, weights: Weights) -> Score:
     protocol = run.config.protocol
     if weights == "best":
         frames, sample = run.frames, max(run.evaluations, key=lambda row: row.sample.mean).sample

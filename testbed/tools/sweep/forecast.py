@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from testbed import training
 from testbed.config import RunConfig
-from testbed.runs.folder import RunFolder
+from testbed.runs.folder import CHECKPOINTS_KEPT, RunFolder
 from testbed.support import machine, messages
 from testbed.tools.sweep import job, plan, reporting, schedule
 
@@ -23,7 +23,6 @@ from testbed.tools.sweep import job, plan, reporting, schedule
 # its warm-up and its slow first updates are over.
 STEPS, _STEPS_PER_THREAD = 2_000, 500
 _MOST_SECONDS = 30
-_CHECKPOINTS = 2  # That a run keeps.
 
 
 class _Cost(NamedTuple):
@@ -48,7 +47,7 @@ def show(sweep: plan.Plan, jobs: int | None) -> None:
             replays[replay] = plan.replay_bytes(config)
         done = RunFolder(str(config.run_dir)).saved_steps() * config.frames_per_step
         speed, agent_bytes = costs[kind]
-        disk = _CHECKPOINTS * (agent_bytes + replays[replay]) + agent_bytes  # And the best weights.
+        disk = CHECKPOINTS_KEPT * (agent_bytes + replays[replay]) + agent_bytes  # And best.zip.
         needs[config.run_dir] = max(0, config.goal_frames - done) / speed, disk
 
     width = max(len(Path(str(config.run_dir)).name) for config in sweep.runs)
@@ -71,6 +70,7 @@ def show(sweep: plan.Plan, jobs: int | None) -> None:
 def _try(config: RunConfig) -> _Cost:
     """Really trains, in a folder that is thrown away, so that any paper's loop can be timed."""
     marks: list[tuple[float, int]] = []  # The time, and the frames by then.
+    learnt: list[bool] = []
     over = threading.Event()
 
     def timed(start_run: Any) -> Any:
@@ -90,10 +90,9 @@ def _try(config: RunConfig) -> _Cost:
                     over.set()
                     watcher.join()
                 marks.append((time.monotonic(), run.frames))
-                if run.was_stopped and marks[-1][0] - marks[0][0] < _MOST_SECONDS / 2:
-                    raise KeyboardInterrupt  # The run took it for a request to save.
+                learnt.append(run.journal.progress.is_learning)
 
-        return start
+        return training.passing_on_signals(start)
 
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         trial = dataclasses.replace(
@@ -111,6 +110,11 @@ def _try(config: RunConfig) -> _Cost:
             with zipfile.ZipFile(checkpoint) as archive:
                 parts = [x for x in archive.infolist() if x.filename.startswith("agent")]
             agent_bytes = sum(part.compress_size for part in parts)
+    if not all(learnt):
+        messages.say(
+            "That trial made no update, so the real runs will take longer than it suggests. Give "
+            f"{config.package}'s Config a `past_warmup` that shortens its warm-up."
+        )
     end, last = marks[-1]
     begin, first = max(mark for mark in marks if mark[1] <= 0.75 * last and mark[0] < end)
     return _Cost(max(1, last - first) / (end - begin), agent_bytes)

@@ -201,6 +201,16 @@ def test_a_dry_run_lists_the_runs_and_starts_none(tmp_path, capsys, monkeypatch)
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("shortens_warmup", [True, False])
+def test_a_dry_run_says_if_it_timed_no_update(shortens_warmup, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(forecast, "STEPS", 0)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    if not shortens_warmup:
+        monkeypatch.delattr("examples.qr_dqn.config.Config.past_warmup")
+    run_sweep("examples.qr_dqn", (), env=("CartPole-v1",), out=tmp_path, dry_run=True)
+    assert ("made no update" in capsys.readouterr().err) != shortens_warmup
+
+
 def test_a_run_whose_last_evaluation_was_interrupted_is_not_trained(tmp_path, monkeypatch):
     flags = [*TINY, "--preset=data-efficient", "--frames=40", "--eval-every-frames=40"]
     [config] = plan.make("rainbow", flags, ["pong"], [0], tmp_path).runs
