@@ -1,7 +1,8 @@
 // The matrix product again, a row at a time, without the terms in which A is zero.
 //
 // Half of a new network's ReLUs are off, and most of a trained one's. The other terms keep their
-// order, so the result is that of product.h bit for bit, and `Multiply` can take the cheaper way.
+// order, so the result is exactly that of product.h, and `Multiply` can take the cheaper way. Only a
+// sum that underflows to zero may get the other sign.
 #pragma once
 
 #include <vector>
