@@ -25,6 +25,7 @@ from tests.a3c.tasks import tiny, watch
 from tests.helpers import ROOT, python, rows
 
 
+@pytest.mark.slow
 def test_lstm_learns_a_memory_task_that_ff_cannot(tmp_path):
     cue, scores = "tests.a3c.tasks:Cue", {}
     for preset in (FF, LSTM):

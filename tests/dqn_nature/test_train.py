@@ -41,6 +41,7 @@ def run(finished_run, tmp_path):
     return shutil.copytree(finished_run, tmp_path / "a moved rün")
 
 
+@pytest.mark.slow
 def test_the_pixel_path_learns_catch(tmp_path):
     config = Config(
         env=CATCH,
@@ -274,7 +275,8 @@ def test_the_evaluate_command(run):
         ('"dqn_nature"', '"this"', "names a package other than"),
         ('"CartPole-v1"', '"Acrobot-v1"', "another game or network"),
         ('"format_version": 2', '"format_version": 3', "Upgrade"),
-        ('"seed"', '"sead"', "damaged"),
+        ('"seed"', '"sead"', "the setting 'sead', which the Config of dqn_nature lacks"),
+        ('"config"', '"confog"', "damaged"),
     ],
 )
 def test_evaluate_does_not_trust_the_folder(run, old, new, message):

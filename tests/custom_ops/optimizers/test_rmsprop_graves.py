@@ -236,6 +236,7 @@ def test_the_cuda_kernel_is_registered():
 
 
 @pytest.mark.skipif(not shutil.which(os.environ.get("NVCC", "nvcc")), reason="needs nvcc")
+@pytest.mark.slow
 def test_the_cuda_check_passes_or_says_that_it_could_not_run():
     result = subprocess.run(["make", "check-cuda"], cwd=ROOT, capture_output=True, text=True)
     if "CUDA could not run" in result.stderr:
