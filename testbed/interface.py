@@ -1,7 +1,10 @@
 """Training, loading and reading runs from Python. docs/python.md is the guide."""
 
 import contextlib
+import functools
+import signal
 import typing
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,7 +28,16 @@ def train(config: RunConfig, **changes: Any) -> Path:
     """
     if (preset := changes.get("preset", config.preset)) != config.preset:
         raise UserError(f"A preset is a whole config. Pass PRESETS[{preset!r}] as the config.")
-    return training.train(fields.replace(config, **changes), training.passing_on_signals)
+    config = fields.replace(config, **changes)
+    return training.train(config, lambda start: functools.partial(_passing_on_signals, start))
+
+
+@contextlib.contextmanager
+def _passing_on_signals(start_run: Any, agent: papers.Playable, /, **parts: Any) -> Iterator[Any]:
+    with start_run(agent, **parts) as run:
+        yield run
+    if run.stop.signal:
+        signal.raise_signal(run.stop.signal)
 
 
 def load(run: str | Path, *, paper: str | None = None, **options: Any) -> "TrainedAgent":

@@ -1,8 +1,7 @@
 """From a config to a trained run: the checks, the folder, and then the paper's loop."""
 
 import contextlib
-import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -47,16 +46,3 @@ def train(config: RunConfig, runner: Callable[[Any], Any] = lambda start_run: st
 
         papers.of(config).train(config, runner(start_run))
     return folder.path
-
-
-def passing_on_signals(start_run: Any) -> Any:
-    """A `runner` for a caller that has more to do: once the run is saved, it gets the signal."""
-
-    @contextlib.contextmanager
-    def start(agent: papers.Playable, /, **parts: Any) -> Iterator[Any]:
-        with start_run(agent, **parts) as run:
-            yield run
-        if run.stop.signal:
-            signal.raise_signal(run.stop.signal)
-
-    return start

@@ -91,8 +91,10 @@ def _try(config: RunConfig) -> _Cost:
                     watcher.join()
                 marks.append((time.monotonic(), run.frames))
                 learnt.append(run.journal.progress.is_learning)
+                if run.stop.signal:
+                    raise KeyboardInterrupt  # The run took it for a request to save.
 
-        return training.passing_on_signals(start)
+        return start
 
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         trial = dataclasses.replace(
