@@ -7,7 +7,6 @@ from typing import Any
 
 from testbed import papers
 from testbed.config import RunConfig
-from testbed.envs.environment import Environment
 from testbed.runs import config_json, footprint, pace, stored
 from testbed.runs.folder import RunFolder
 from testbed.support.startup import load_tensorflow
@@ -27,14 +26,13 @@ def train(config: RunConfig, runner: Callable[[Any], Any] = lambda start_run: st
     first_weights = None
     if config.init_from and not saved_frames:
         first_weights = stored.variables(config.init_from, config.package)
-    with Environment.for_training(config) as environment:
-        footprint.check_fits(config, environment.spec, is_new=not saved_frames)
+    footprint.check_fits(config, is_new=not saved_frames)  # This refuses a faulty --env too.
 
     with folder.held():
         load_tensorflow()
         from testbed.runs import run  # It imports TensorFlow, which no refusal above waits for.
 
-        expected = pace.rehearse(config, saved_frames)
+        expected = pace.expected(config, saved_frames)
 
         def start_run(
             agent: papers.Playable, /, **parts: run.Stateful

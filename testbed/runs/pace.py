@@ -7,10 +7,11 @@ loop is rehearsed for a few seconds, with a short warm-up and nothing stored.
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from testbed import papers, trials
 from testbed.config import RunConfig
+from testbed.support import threads
 
 _LEAST_FRAMES = 1_000_000  # A shorter run is not worth the wait.
 _LEARNING_SECONDS, _EVALUATING_SECONDS = 3.0, 0.5
@@ -31,24 +32,36 @@ class Pace:
         return (goal - frames) / self.frames_per_second + evaluations * self.seconds_per_evaluation
 
 
-def rehearse(config: RunConfig, saved_frames: int) -> Pace:
+def expected(config: RunConfig, saved_frames: int) -> Pace:
     """Without a warm-up, the run's own first seconds tell as much. A user's --env is left alone."""
-    typical, rehearsal = config.past_warmup(), _Rehearsal(config)
-    if config.game and typical != config and config.goal_frames - saved_frames >= _LEAST_FRAMES:
-        papers.of(config).train(typical, rehearsal.start)
-    return rehearsal.pace
+    is_long = config.goal_frames - saved_frames >= _LEAST_FRAMES
+    if not (is_long and config.game and config.past_warmup() != config):
+        return Pace()
+    rehearsal = rehearse(config)
+    return rehearsal.pace if rehearsal.updates else Pace()
 
 
-class _Rehearsal:
-    """Stands in for a `Run`."""
+def rehearse(config: RunConfig) -> "Rehearsal":
+    rehearsal = Rehearsal(config)
+    papers.of(config).train(config.past_warmup(), rehearsal.start)
+    return rehearsal
+
+
+class Rehearsal:
+    """Stands in for a `Run`, and times the loop that it is given to."""
 
     def __init__(self, config: RunConfig) -> None:
-        self.pace, self.config, self._updates = Pace(), config, 0
-        self.frames = 0
+        self.config, self.pace = config, Pace()
+        self.steps_played = self.updates = self.agent_bytes = 0
+
+    @property
+    def frames(self) -> int:
+        return self.steps_played * self.config.frames_per_step
 
     @contextlib.contextmanager
-    def start(self, agent: papers.Playable, **_: object) -> Iterator["_Rehearsal"]:
+    def start(self, agent: papers.Playable, **_: object) -> Iterator["Rehearsal"]:
         yield self
+        self.agent_bytes = sum(values.nbytes for values in agent.save().values())
         config, trial = self.config, trials.Trial.periodic(self.config.protocol)
         if config.eval_every_frames and not trial.episodes:  # Games may be of any length.
             with trials.open_environment(config, trial, "rehearsal") as environment:
@@ -61,18 +74,30 @@ class _Rehearsal:
                 self.pace.seconds_per_evaluation = (time.monotonic() - start) * trial.steps / count
 
     def steps(self) -> Iterator[int]:
-        step = 0
-        while self._updates < _SLOW_UPDATES:
-            if step == _MOST_WARMUP_STEPS:
-                return
-            yield (step := step + 1)
-        start, first = time.monotonic(), step
+        while self.updates < _SLOW_UPDATES and self.steps_played < _MOST_WARMUP_STEPS:
+            yield self.steps_played + 1
+        start, first = time.monotonic(), self.frames
         while (seconds := time.monotonic() - start) < _LEARNING_SECONDS:
-            yield (step := step + 1)
-        self.pace.frames_per_second = (step - first) * self.config.frames_per_step / seconds
+            yield self.steps_played + 1
+        self.pace.frames_per_second = (self.frames - first) / seconds
+
+    def repeat_in_threads(self, jobs: Sequence[Callable[[], None]]) -> None:
+        def repeat(job: Callable[[], None]) -> Iterator[None]:
+            job()  # Its first call prepares its graph.
+            return (job() for _ in self.steps())
+
+        with threads.without_nested_pools():
+            threads.side_by_side([repeat(job) for job in jobs], meanwhile=lambda: None)
+
+    def claim_steps(self, count: int) -> int:
+        return count
 
     def record(self, _: object) -> None:
-        self.frames += self.config.frames_per_step
+        self.steps_played += 1
+
+    def record_steps(self, count: int, *_: object) -> int:
+        self.steps_played += count
+        return self.steps_played
 
     def log(self, **_: float) -> None:
-        self._updates += 1
+        self.updates += 1

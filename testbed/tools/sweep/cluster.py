@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from testbed.config import RunConfig
+from testbed.runs import footprint
 from testbed.support.errors import UserError
 from testbed.tools.sweep import job, plan
 from testbed.tools.sweep.gpus import RUNS_PER_GPU, GpuShares
@@ -48,7 +49,7 @@ def connected(
                 largest = max(with_gpus if gpu else nodes, key=lambda x: (x["memory"], x["CPU"]))
                 cores = min(plan.cores_for(config), int(largest["CPU"]))
                 memory = min(
-                    plan.memory_for(config, cores * per_core_bytes), int(largest["memory"])
+                    footprint.memory_bytes(config, cores * per_core_bytes), int(largest["memory"])
                 )
                 options = task.options(
                     num_cpus=cores, num_gpus=gpu / RUNS_PER_GPU, memory=memory, max_retries=0

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from testbed import cli, fields, papers, roms
 from testbed.config import RunConfig
-from testbed.envs.environment import Environment
-from testbed.envs.game import Spec
 from testbed.published import atari5, tables
-from testbed.runs import archive, footprint
+from testbed.runs import archive
 from testbed.runs.folder import RunFolder
 from testbed.support.errors import UserError
 from testbed.tools.compare import settings
@@ -160,28 +158,3 @@ def is_finished(config: RunConfig) -> bool:
 def cores_for(config: RunConfig) -> int:
     """Runs side by side use cores better than one run's threads do."""
     return min(config.threads, _CORES_FOR_THREADS)
-
-
-def memory_for(config: RunConfig, ample_bytes: float) -> int:
-    """In bytes. The game is tried out only if it could need more than is ample."""
-    most = footprint.at_most(config, Spec(num_actions=1))
-    if not config.replay_steps or (config.game and most <= ample_bytes):
-        return most
-    return footprint.with_headroom(footprint.PROCESS_BYTES + replay_bytes(config))
-
-
-def replay_bytes(config: RunConfig) -> int:
-    """Once it has filled. A checkpoint holds about as much."""
-    if not config.replay_steps:
-        return 0
-    if config.env:
-        with Environment.for_training(dataclasses.replace(config, kernels="stock")) as environment:
-            if not environment.spec.is_image:
-                return footprint.at_most(config, environment.spec) - footprint.PROCESS_BYTES
-    return footprint.estimate(config) - footprint.PROCESS_BYTES
-
-
-def replay_kind(config: RunConfig) -> tuple[object, ...]:
-    """Runs that agree in this have replays of a size."""
-    steps = min(config.replay_steps, config.goal_frames // config.frames_per_step)
-    return config.game, config.env, steps

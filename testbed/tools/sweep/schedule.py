@@ -9,6 +9,7 @@ from pathlib import Path
 import filelock
 
 from testbed.config import RunConfig
+from testbed.runs import footprint
 from testbed.support import machine
 from testbed.support.errors import UserError
 from testbed.support.messages import say
@@ -56,8 +57,8 @@ def carry_out(sweep: plan.Plan, jobs: int | None, ray_address: str | None) -> No
 def jobs_that_fit(runs: list[RunConfig]) -> int:
     by_cores = max(1, machine.cores() // max(map(plan.cores_for, runs)))
     memory = _MEMORY_SHARE * machine.memory_bytes()
-    each_kind = {plan.replay_kind(config): config for config in runs}.values()
-    largest = max(plan.memory_for(config, memory / by_cores) for config in each_kind)
+    each_kind = {footprint.replay_kind(config): config for config in runs}.values()
+    largest = max(footprint.memory_bytes(config, memory / by_cores) for config in each_kind)
     return max(1, min(by_cores, int(memory // largest)))
 
 

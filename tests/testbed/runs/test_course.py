@@ -1,10 +1,12 @@
 """What a run says of the time that it will take, and of other people's runs."""
 
+import itertools
 import re
+import types
 
 import pytest
 
-from a3c.config import FF
+from a3c.config import CONTROL, FF
 from dqn_nature.config import DOUBLE, NATURE
 from testbed import fields
 from testbed.published import reproductions
@@ -61,3 +63,13 @@ def test_the_forecast_comes_before_the_first_step_and_changes_nothing(
     monkeypatch.undo()
     papers.train("dqn_nature", tmp_path / "plain", "--frames", 400)
     assert len({(run / "evaluations.csv").read_bytes() for run in tmp_path.iterdir()}) == 1
+
+
+def test_a_rehearsal_times_threads_too(monkeypatch):
+    clock = itertools.count()  # It moves on by a second whenever it is read.
+    monkeypatch.setattr(pace, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    rehearsal = pace.rehearse(fields.replace(CONTROL, workers=1, rollout_steps=1).resolved())
+    # Five updates are not timed. Two more of one step each are made in the three seconds.
+    assert (rehearsal.updates, rehearsal.pace.frames_per_second) == (7, pytest.approx(2 / 3))
+    # 4 inputs, 128 units, and 2 + 1 outputs, each weight with its mean square.
+    assert rehearsal.agent_bytes == 2 * 4 * (5 * 128 + 129 * 3)

@@ -18,10 +18,11 @@ import pytest
 from rainbow.config import Config
 from rainbow.train import train
 from testbed import trials
+from testbed.runs import pace
 from testbed.runs.folder import RunFolder
 from testbed.support import machine
 from testbed.support.errors import UserError
-from testbed.tools.sweep import cluster, forecast, gpus, plan, schedule, variants
+from testbed.tools.sweep import cluster, gpus, plan, schedule, variants
 from testbed.tools.sweep.command import sweep as run_sweep
 from tests.helpers import ROOT, contents, python, rows, start_python
 from tests.testbed.tools.compare.made_up import save_score, write_run
@@ -187,7 +188,7 @@ def test_a_study_that_would_mislead_is_refused(tmp_path, arguments, message):
 
 
 def test_a_dry_run_lists_the_runs_and_starts_none(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(forecast, "STEPS", 0)
+    monkeypatch.setattr(pace, "_LEARNING_SECONDS", 0.001)
     monkeypatch.setattr(os, "environ", os.environ.copy())
     flags = ("--frames=10000000", "--replay-capacity=1000000", "--hidden-units=4")
     run_sweep("rainbow", flags, env=("CartPole-v1",), seeds=(0, 1), out=tmp_path, dry_run=True)
@@ -203,8 +204,9 @@ def test_a_dry_run_lists_the_runs_and_starts_none(tmp_path, capsys, monkeypatch)
 
 @pytest.mark.parametrize("shortens_warmup", [True, False])
 def test_a_dry_run_says_if_it_timed_no_update(shortens_warmup, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(forecast, "STEPS", 0)
+    monkeypatch.setattr(pace, "_LEARNING_SECONDS", 0.001)
     monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(pace, "_MOST_WARMUP_STEPS", 200)
     if not shortens_warmup:
         monkeypatch.delattr("examples.qr_dqn.config.Config.past_warmup")
     run_sweep("examples.qr_dqn", (), env=("CartPole-v1",), out=tmp_path, dry_run=True)
