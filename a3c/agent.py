@@ -43,6 +43,8 @@ class Agent(GraphAgent):
         # Checkpoints leave out the local networks, which every rollout overwrites anyway.
         self.variables = self._shared
         self.copy_to_target()
+        for learner in self.learners:
+            learner.call.prepare()
 
     def build(self) -> Signature:
         """Builds the global network, one optimizer, and a local network for each worker.

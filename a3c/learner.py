@@ -174,7 +174,7 @@ class Learner:
         scalars = {"loss": loss.total, **loss.scalars, "gradient_norm": norm}
         self._scalar_names = [*scalars, "learning_rate"]
         figures = tf.concat([tf.cast(tf.stack(list(scalars.values())), rate.dtype), [rate]], 0)
-        self._call = graphs.Call(
+        self.call = graphs.Call(
             session,
             feeds=[state, noise, steps_before, *memory],
             fetches=[figures, *next_memory, *loss.next_action],
@@ -189,7 +189,7 @@ class Learner:
         state, memory = self.game.environment.state, self._memory
         noise = self._method.draw_noise(steps_played, most_steps + 1, self._next_action, random)
         (figures, *carried), played = self.game.play(
-            lambda: self._call(state, noise, steps_played, *memory)
+            lambda: self.call(state, noise, steps_played, *memory)
         )
         self._memory = carried[: len(memory)]
         self._next_action = int(carried[-1]) if len(carried) > len(memory) else None

@@ -99,6 +99,13 @@ class Call:
         with self._guard():
             return list(self._callable(*arrays))
 
+    def prepare(self) -> None:
+        """Optimizes its graph now, and not at the first call.
+
+        That briefly takes much memory, which the C library then keeps for the thread that did it.
+        """
+        _ = self._callable
+
     @functools.cached_property
     def _callable(self) -> Any:
         # The public `make_callable` falls back to `run` as soon as there is a feed.

@@ -83,7 +83,6 @@ class Rehearsal:
 
     def repeat_in_threads(self, jobs: Sequence[Callable[[], None]]) -> None:
         def repeat(job: Callable[[], None]) -> Iterator[None]:
-            job()  # Its first call prepares its graph.
             return (job() for _ in self.steps())
 
         with threads.without_nested_pools():
