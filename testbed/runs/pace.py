@@ -83,7 +83,9 @@ class Rehearsal:
 
     def repeat_in_threads(self, jobs: Sequence[Callable[[], None]]) -> None:
         def repeat(job: Callable[[], None]) -> Iterator[None]:
-            return (job() for _ in self.steps())
+            for _ in self.steps():
+                job()
+                yield
 
         with threads.without_nested_pools():
             threads.side_by_side([repeat(job) for job in jobs], meanwhile=lambda: None)
