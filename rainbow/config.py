@@ -63,11 +63,12 @@ class Config(RunConfig):
     does."""
     hidden_units: Widths = (512,)
     """The width of each dense ReLU layer. With --dueling, each stream has these layers."""
-    initializer: Literal["torch", "dopamine", "glorot", "he"] = "torch"
+    initializer: Literal["torch", "dopamine", "glorot", "he", "nnabla"] = "torch"
     """How the first weights are drawn. torch draws weights and biases within ±1/sqrt(fan in). The
-    others start the biases at zero: dopamine draws weights within ±1.316/sqrt(fan in), as Dopamine
-    does on Atari; glorot is what Dopamine uses on CartPole; and he draws them within ±sqrt(6/fan
-    in) (He et al. 2015)."""
+    next three start the biases at zero: dopamine draws weights within ±1.316/sqrt(fan in), as
+    Dopamine does on Atari; glorot is what Dopamine uses on CartPole; and he draws them within
+    ±sqrt(6/fan in) (He et al. 2015). nnabla is glorot for the convolutions and torch for the dense
+    layers, as in nnabla-rl's Rainbow."""
     motion_gain: Number = 1.0
     """Makes the first convolution see what differs between a state's four frames this many times as
     strongly as what they share. This is our own idea, in no paper, and 1 turns it off."""

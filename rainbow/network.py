@@ -135,11 +135,14 @@ def _dense(x: tf.Tensor, units: int, noise: Noise, config: Config) -> tf.Tensor:
 def _parameters(shape: list[int], config: Config) -> Parameters:
     """A layer's weights, of shape [*kernel, inputs, outputs], and its bias."""
     fan_in, fan_out = math.prod(shape[:-1]), math.prod(shape[:-2]) * shape[-1]
+    torch = (1 / math.sqrt(fan_in), 1 / math.sqrt(fan_in))
+    glorot = (math.sqrt(6 / (fan_in + fan_out)), 0.0)
     weights_bound, bias_bound = {
-        "torch": (1 / math.sqrt(fan_in), 1 / math.sqrt(fan_in)),
+        "torch": torch,
         "dopamine": (3**0.25 / math.sqrt(fan_in), 0.0),  # A variance of 1 / (sqrt(3) fan_in).
         "he": (math.sqrt(6 / fan_in), 0.0),
-        "glorot": (math.sqrt(6 / (fan_in + fan_out)), 0.0),
+        "glorot": glorot,
+        "nnabla": glorot if len(shape) == 4 else torch,
     }[config.initializer]
     return (
         uniform_variable("weights", shape, weights_bound, config.seed),

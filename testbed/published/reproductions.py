@@ -26,8 +26,15 @@ REPRODUCTIONS = {
     "dqn": Reproduction(
         "nnabla_rl", "nnabla-rl's DQN", 3, f"He-normal weights, twice the gradient, {_GYM}"
     ),
-    "c51": Reproduction("nnabla_rl", "nnabla-rl's C51", 3, _GYM),
-    "rainbow": Reproduction("nnabla_rl", "nnabla-rl's Rainbow", 3, _GYM),
+    "c51": Reproduction(
+        "nnabla_rl", "nnabla-rl's C51", 3, f"Glorot weights, an unclipped gradient, {_GYM}"
+    ),
+    "rainbow": Reproduction(
+        "nnabla_rl",
+        "nnabla-rl's Rainbow",
+        3,
+        f"Glorot weights in the convolutions, an unclipped gradient, {_GYM}",
+    ),
     "a3c_ff": Reproduction("muupan", "muupan's A3C", 1, _MUUPAN),
     "a3c_lstm": Reproduction("muupan", "muupan's A3C with an LSTM", 1, _MUUPAN),
 }

@@ -282,6 +282,25 @@ def test_sizes(preset, parameters):
         assert sum(value.size for value in agent.weights().values()) == parameters
 
 
+# conv2 has a fan in of 512 and a fan out of 1,024. The value's output layer has 512 and 51.
+@pytest.mark.parametrize(
+    ("initializer", "convolution", "dense"),
+    [
+        ("torch", (0.0442, 0.0442), (0.0442, 0.0442)),
+        ("dopamine", (0.0582, 0), (0.0582, 0)),
+        ("he", (0.1083, 0), (0.1083, 0)),
+        ("glorot", (0.0625, 0), (0.1032, 0)),
+        ("nnabla", (0.0625, 0), (0.0442, 0.0442)),
+    ],
+)
+def test_bounds_of_the_first_weights_and_biases(initializer, convolution, dense):
+    with Agent(dataclasses.replace(RAINBOW, initializer=initializer), Spec(4)) as agent:
+        first = network(agent.weights(), "online")
+    for layer, (weights, bias) in {"conv2": convolution, "value/output": dense}.items():
+        assert abs(first[f"{layer}/weights"]).max() == pytest.approx(weights, rel=0.002)
+        assert abs(first[f"{layer}/bias"]).max() == pytest.approx(bias, rel=0.2)  # Few draws.
+
+
 @pytest.mark.parametrize(
     ("config", "steps", "epsilon"),
     [
