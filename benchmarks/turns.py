@@ -9,8 +9,10 @@ import contextlib
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from testbed.protocols import FRAMES_PER_STEP
 
@@ -18,8 +20,8 @@ HERE = Path(__file__).parent
 
 
 class Trainer:
-    def __init__(self, name: str, process: subprocess.Popen[str]) -> None:
-        self.name, self.process = name, process
+    def __init__(self, name: str, process: subprocess.Popen[str], log: IO[str]) -> None:
+        self.name, self.process, self._log = name, process, log
         self.rates: list[float] = []  # In frames per second.
 
     def start_turn(self, steps: int) -> None:
@@ -27,18 +29,23 @@ class Trainer:
 
     def answer(self) -> str:
         line = self.process.stdout.readline() if self.process.stdout else ""
-        return line or sys.exit(f"error: {self.name} stopped. Its message is above.")
+        if not line:
+            self.process.wait()
+            self._log.seek(0)
+            sys.exit(f"{self._log.read()}error: {self.name} stopped. Its messages are above.")
+        return line
 
 
 @contextlib.contextmanager
 def started(commands: dict[str, list[object]]) -> Iterator[list[Trainer]]:
-    """A trainer for each name, once all are ready."""
+    """A trainer for each name, once all are ready. Only one that fails has its messages shown."""
     with contextlib.ExitStack() as stack:
         trainers = []
         for name, command in commands.items():
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(list(map(str, command)), stdin=pipe, stdout=pipe, text=True)
-            trainers.append(Trainer(name, stack.enter_context(process)))
+            pipe, log = subprocess.PIPE, stack.enter_context(tempfile.TemporaryFile("w+"))
+            words = list(map(str, command))
+            process = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=log, text=True)
+            trainers.append(Trainer(name, stack.enter_context(process), log))
         for trainer in trainers:
             trainer.answer()
         yield trainers
