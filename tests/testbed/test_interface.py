@@ -135,7 +135,7 @@ def test_an_lstm_reports_what_it_acted_on_in_the_environments_rewards(tmp_path):
     np.testing.assert_allclose(values, scaled[:, 0] / 0.02, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["trained:pong", "trained:breakout"])
+@pytest.mark.parametrize("name", ["trained:pong", "trained:breakout", "trained:dqn-pong"])
 def test_a_shipped_agent_would_notice_a_changed_network(name):
     assert stored.load(name).probe["outputs"]
 

@@ -149,12 +149,19 @@ def test_the_pong_agent_that_comes_with_the_package_wins(tmp_path, monkeypatch):
     assert report["mean"] > 10
     with pytest.raises(UserError, match="--save needs a run's folder"):
         evaluate("trained:pong", save=True)
-    unknown = r"No agent trained:pnog .* Try trained:breakout or trained:pong"
+    unknown = r"No agent trained:pnog .* Try trained:breakout or trained:dqn-pong or trained:pong"
     with pytest.raises(UserError, match=unknown):
         evaluate("trained:pnog")
 
     shutil.copytree(FIXTURES / "format-1" / "rainbow", "trained:pong")
     assert stored.load("trained:pong").config.game == "breakout"
+
+
+def test_the_nature_agent_that_comes_with_the_package_holds_its_own_at_pong():
+    config = stored.load("trained:dqn-pong").config
+    assert (config.preset, config.protocol.label()) == ("nature", "nature")
+    report = evaluate("trained:dqn-pong", episodes=1)
+    assert report["mean"] > -10  # Random play scores -20.7, and one game is too few to ask a win.
 
 
 def test_the_breakout_agent_that_comes_with_the_package_beats_the_human_score():
