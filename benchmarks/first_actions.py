@@ -1,4 +1,4 @@
-"""How much an untrained Rainbow explores: the share of its actions that are not its commonest."""
+"""How much an untrained Rainbow explores Breakout, for each seed's first weights."""
 
 import dataclasses
 
@@ -9,25 +9,43 @@ from rainbow.config import PRESETS, Config
 from testbed import trials
 from testbed.envs.environment import Environment
 
-SEEDS, STATES = 40, 200
+SEEDS, STATES, DRAWS = 40, 200, 500
+NOOP, FIRE = 0, 1
 
 
-def shares(config: Config) -> list[float]:
-    """One for each seed's first weights, on states from random play."""
-    states = trials.held_out_states(config, STATES)
+def actions(config: Config, states: np.ndarray) -> np.ndarray:
+    """[seeds, states]: what each seed's new agent does in each state, under new noise."""
     with Environment.for_training(config) as environment:
         spec = environment.spec
-    found = []
+    chosen = []
     for seed in range(SEEDS):
         random = np.random.default_rng(seed)
         with Agent(dataclasses.replace(config, seed=seed), spec) as agent:
-            actions = [agent.explore(state, 0.0, random) for state in states]
-        found.append(1 - np.bincount(actions).max() / STATES)
-    return found
+            chosen.append([agent.explore(state, 0.0, random) for state in states])
+    return np.array(chosen)
+
+
+def uncommon_shares(config: Config) -> list[float]:
+    """The share of each seed's actions that are not its commonest, on states from random play."""
+    chosen = actions(config, trials.held_out_states(config, STATES))
+    return [1 - np.bincount(row).max() / STATES for row in chosen]
+
+
+def serving_shares(config: Config) -> np.ndarray:
+    """The share of each seed's actions that are FIRE, while the game waits for a serve."""
+    with Environment.for_training(config) as environment:
+        for _ in range(30):
+            environment.step(NOOP)
+        waiting = np.array([environment.state] * DRAWS)
+    return np.mean(actions(config, waiting) == FIRE, axis=1)
 
 
 if __name__ == "__main__":
     for preset, scale in (("rainbow", 0.1), ("rainbow", 0.5), ("data-efficient", 0.1)):
         config = dataclasses.replace(PRESETS[preset], game="breakout", noise_scale=scale)
-        quartiles = ", ".join(f"{x:.0%}" for x in np.percentile(shares(config), [25, 50, 75]))
+        shares = uncommon_shares(config)
+        quartiles = ", ".join(f"{x:.0%}" for x in np.percentile(shares, [25, 50, 75]))
         print(f"{preset} with --noise-scale {scale}: quartiles {quartiles}", flush=True)
+    serves = serving_shares(dataclasses.replace(PRESETS["rainbow"], game="breakout"))
+    print(f"rainbow serves: median {np.median(serves):.1%}, under 1% in {sum(serves < 0.01)} seeds")
+    print("From seed 0 on:", ", ".join(f"{share:.1%}" for share in serves))
