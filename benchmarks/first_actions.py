@@ -31,13 +31,13 @@ def uncommon_shares(config: Config) -> list[float]:
     return [1 - np.bincount(row).max() / STATES for row in chosen]
 
 
-def serving_shares(config: Config) -> np.ndarray:
+def serving_shares(config: Config) -> list[float]:
     """The share of each seed's actions that are FIRE, while the game waits for a serve."""
     with Environment.for_training(config) as environment:
         for _ in range(30):
             environment.step(NOOP)
         waiting = np.array([environment.state] * DRAWS)
-    return np.mean(actions(config, waiting) == FIRE, axis=1)
+    return [np.mean(row == FIRE) for row in actions(config, waiting)]
 
 
 if __name__ == "__main__":
@@ -47,5 +47,6 @@ if __name__ == "__main__":
         quartiles = ", ".join(f"{x:.0%}" for x in np.percentile(shares, [25, 50, 75]))
         print(f"{preset} with --noise-scale {scale}: quartiles {quartiles}", flush=True)
     serves = serving_shares(dataclasses.replace(PRESETS["rainbow"], game="breakout"))
-    print(f"rainbow serves: median {np.median(serves):.1%}, under 1% in {sum(serves < 0.01)} seeds")
+    waiting = sum(share < 0.01 for share in serves)
+    print(f"rainbow serves: median {np.median(serves):.1%}, under 1% in {waiting} seeds")
     print("From seed 0 on:", ", ".join(f"{share:.1%}" for share in serves))
