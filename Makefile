@@ -49,6 +49,7 @@ PEERS ?= $(HOME)/.cache/atari-papers/peers
 benchmark: setup $(PEERS)/.installed $(PEERS)-dopamine/.installed
 	$(BIN)/python benchmarks/speed.py --peer-python $(PEERS)/bin/python \
 		--dopamine-python $(PEERS)-dopamine/bin/python $(ARGS)
+	$(BIN)/python benchmarks/control.py --peer-python $(PEERS)/bin/python
 	$(BIN)/python benchmarks/speed_of_options.py
 	$(BIN)/python benchmarks/floors.py
 

@@ -18,6 +18,7 @@ from testbed.replay.memory import ReplayMemory
 from testbed.support.startup import load_tensorflow
 
 PLAYED_STEPS = 5_000
+_MOST_FRAMES = 900_000  # So short a run is not rehearsed first.
 
 
 def fill(replay: ReplayMemory, environment: Environment, steps: int, played_steps: int) -> None:
@@ -46,11 +47,14 @@ def train(package: str, preset: str, steps: Callable[..., Iterator[int]], **sett
             pass
 
     with tempfile.TemporaryDirectory() as folder:
+        config = papers.named(package).presets[preset]
         config = fields.replace(
-            papers.named(package).presets[preset],
+            config,
             run_dir=folder,
+            frames=max(config.frames, _MOST_FRAMES),
+            eval_every_frames=0,
             epsilon_decay_steps=1,  # Epsilon has its final value for nearly all of a full run.
-            stop_at_frames=900_000,  # So short a run is not rehearsed first.
+            stop_at_frames=_MOST_FRAMES,
             **settings,
         )
         training.train(config, DrivenRun)
@@ -69,7 +73,10 @@ def main(
     full: bool = False,
     instruction_set: str = "",
 ) -> None:
-    """Times as many steps as each line of input asks for. `full` fills the replay first."""
+    """Times as many steps as each line of input asks for. `full` fills the replay first.
+
+    An empty `game` stands for the preset's own, such as CartPole.
+    """
     load_tensorflow()
     import custom_ops
 
@@ -90,7 +97,7 @@ def main(
     use_kernels = functools.partial(custom_ops.use_kernels, instruction_set=instruction_set)
     settings = {"kernels": kernels, "replay_capacity": capacity, "warmup_steps": warmup_steps}
     with mock.patch.object(custom_ops, "use_kernels", use_kernels):
-        train(package, preset, steps_on_request, game=game, **settings)
+        train(package, preset, steps_on_request, game=game or None, **settings)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,13 @@ def started(commands: dict[str, list[object]]) -> Iterator[list[Trainer]]:
         yield trainers
 
 
-def race(trainers: list[Trainer], rounds: int, steps: int, references: int = 1) -> Trainer:
+def race(
+    trainers: list[Trainer],
+    rounds: int,
+    steps: int,
+    references: int = 1,
+    frames_per_step: int = FRAMES_PER_STEP,
+) -> Trainer:
     """Times the trainers in turns, and returns the fastest of the first `references`.
 
     It prints each trainer's median rate, and its ratio to that one.
@@ -62,7 +68,7 @@ def race(trainers: list[Trainer], rounds: int, steps: int, references: int = 1) 
     for _ in range(rounds):
         for trainer in trainers:
             trainer.start_turn(steps)
-            trainer.rates.append(FRAMES_PER_STEP * steps / float(trainer.answer()))
+            trainer.rates.append(frames_per_step * steps / float(trainer.answer()))
 
     reference = max(trainers[:references], key=lambda trainer: statistics.median(trainer.rates))
     print("\n| Trainer | Frames/s | Ratio | Range of the ratio |\n|---|---|---|---|")
