@@ -68,7 +68,7 @@ class Environment:
         self.game = game
         self.protocol = protocol
         self._random = random
-        self._steps = 0
+        self._steps, self._is_endless = 0, True
         self._start_game(random.at(0))
 
     @classmethod
@@ -88,6 +88,12 @@ class Environment:
             protocol = dataclasses.replace(protocol, life_loss="ignore")
         protocol = dataclasses.replace(protocol, max_episode_steps=max_episode_steps)
         return cls(make(config, protocol), protocol, random)
+
+    def start_separate_game(self, random: Stream) -> None:
+        """Starts a game that depends on these draws alone. No other begins when it ends."""
+        self._random, self._steps, self._is_endless = random, 0, False
+        self.game.forget_earlier_games(chance := random.at(0))
+        self._start_game(chance)
 
     def step(self, action: Action) -> Transition:
         """Plays an action and returns its transition. If that ends the game, the next begins."""
@@ -112,10 +118,10 @@ class Environment:
             first=self._first,
             result=GameResult(self._score, self.game_steps, cut) if ended else None,
         )
-        if ended:
-            self._start_game(random)
-        else:
+        if not ended:
             self._push_frame(outcome.frame, first=outcome.life_lost and protocol.life_loss != "zoo")
+        elif self._is_endless:
+            self._start_game(random)
         return transition
 
     def is_cut_at(self, game_steps: int) -> bool:

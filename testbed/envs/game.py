@@ -63,6 +63,13 @@ class Game(abc.ABC):
     def step(self, action: Action, random: np.random.Generator) -> Outcome:
         """Plays one of the agent's actions, and returns the frame and the reward that follow."""
 
+    def forget_earlier_games(self, random: np.random.Generator) -> None:  # noqa: B027
+        """Replaces whatever earlier games would hand on to the next with something drawn anew."""
+
+    def position(self) -> bytes | None:
+        """Returns bytes that recur only if the game's whole state does, or None if unknown."""
+        return None
+
     def is_frozen(self) -> bool:
         """Returns whether the game has stopped for good without being over. It changes nothing."""
         return False

@@ -79,13 +79,15 @@ class Rehearsal(Run):
         config, trial = self.config, trials.Trial.periodic(self.config.protocol)
         if self._evaluates and not trial.episodes:  # Games may be of any length.
             with trials.open_environment(config, trial, "rehearsal") as environment:
-                steps = trials.play_steps(agent, environment, config, trial, "rehearsal", [])
+                board = trials.Scoreboard(trial)
+                steps = trials.play_games(agent, environment, config, "rehearsal", board)
                 next(steps)
                 start, count = time.monotonic(), 1
                 while time.monotonic() < start + _EVALUATING_SECONDS and count < trial.steps:
                     next(steps)
                     count += 1
-                self.pace.seconds_per_evaluation = (time.monotonic() - start) * trial.steps / count
+                seconds = (time.monotonic() - start) * trial.steps / count
+            self.pace.seconds_per_evaluation = seconds / trials.thread_count(agent, config)
 
     def must_stop(self) -> bool:
         """Starts the clock after the first updates, and returns whether it has run long enough."""

@@ -47,6 +47,8 @@ class RecordedRun(Run):
         self.latest_step = self._first_steps = self.steps_played
         self.between_games: bool = saved.get("between_games", True)
         self._evaluated_at_steps: int = saved.get("evaluated_at_steps", 0)
+        # A run from before games had their own draws goes on evaluating as it began.
+        self._has_separate_games: bool = saved.get("separate_games", not saved)
         self._best: archive.Tree | None = saved.get("best")
         self._best_is_saved = True
         self._saved_at = self.steps_played, self._evaluated_at_steps
@@ -98,18 +100,19 @@ class RecordedRun(Run):
         config, agent, steps = self.config, self._agent, self.steps_played
         trial, purpose = trials.Trial.periodic(config.protocol), f"evaluation {steps}"
 
-        def on_step() -> None:
+        def meanwhile() -> None:
             # One that was abandoned outlasts --max-minutes now, or it might never be finished.
             if (self.stop.signal or steps > self._first_steps) and self.must_stop():
                 raise _Abandoned
             self.journal.progress.update(self.frames, evaluating=True)
 
-        began = time.monotonic()
+        began, threads = time.monotonic(), self.thread_count
         try:
-            if threads := self.thread_count:
-                games = trials.play_side_by_side(agent, config, trial, purpose, threads, on_step)
+            if self._has_separate_games or threads > 1:  # Several workers never repeat anyway.
+                games = trials.play(agent, config, trial, purpose, meanwhile, threads or 1)
             else:
-                games = trials.play(agent, config, trial, purpose, on_step)
+                purpose += " thread 0" * threads
+                games = trials.play_chained(agent, config, trial, purpose, meanwhile)
         except _Abandoned:
             return None
         self.journal.progress.pace.seconds_per_evaluation = time.monotonic() - began
@@ -141,6 +144,7 @@ class RecordedRun(Run):
             "evaluated_at_steps": self._evaluated_at_steps,
             "between_games": self.between_games,
             "evaluation_due": self._evaluation_is_due(),
+            "separate_games": self._has_separate_games,
             "best": self._best,
         }
         parts = {name: part.save() for name, part in self._parts.items()}

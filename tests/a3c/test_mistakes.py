@@ -159,7 +159,7 @@ def test_13_an_evaluation_is_the_mean_raw_score_of_whole_games(monkeypatch):
     )
     config = dataclasses.replace(FF, protocol=dataclasses.replace(FF.protocol, max_noops=0))
     trial = dataclasses.replace(trials.Trial.periodic(protocols.A3C), episodes=2)
-    results = trials.play_side_by_side(Idle(), config, trial, "test", 2, lambda: None)
+    results = trials.play(Idle(), config, trial, "test", safe_threads=2)
     summary = trials.summarise(results, config, trial)
     assert (summary["mean"], summary["episodes"], summary["episodes_cut"]) == (4800, 2, 0)
 

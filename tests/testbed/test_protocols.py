@@ -39,6 +39,8 @@ class Scripted:
     def reset(self):
         self.played, self.resets = [], self.resets + 1
 
+    rewind = reset
+
 
 def make(protocol, emulator, seed=0, **changes):
     protocol = dataclasses.replace(protocol, **changes)

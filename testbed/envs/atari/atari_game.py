@@ -11,6 +11,8 @@ from testbed.envs.atari.screens import make_screens
 from testbed.envs.game import Action, Game, Outcome, Spec
 from testbed.protocols import FRAMES_PER_STEP, Protocol
 
+_MOST_SHUFFLING_FRAMES = 256  # A one-byte count of frames can then have any value.
+
 
 class AtariGame(Game):
     """An Atari game under a protocol. `tuned` lets compiled code make the same frames."""
@@ -48,6 +50,19 @@ class AtariGame(Game):
             observed = self._play_noops(random, extra=int(rule == "lua"))
         game_over = emulator.game_over() or (life_lost and rule == "reset")
         return Outcome(observed, reward, game_over, life_lost)
+
+    def forget_earlier_games(self, random: np.random.Generator) -> None:
+        """Rewinds the console, and plays a few random seconds in place of the game before.
+
+        A reset keeps the RAM, from which a quarter of the games, such as Seaquest, seed their own
+        random numbers. From a console that was merely rewound, they would always begin alike.
+        """
+        self._emulator.rewind()
+        frames = random.integers(1, _MOST_SHUFFLING_FRAMES + 1)
+        self._screens.play(bytes(random.choice(self.actions, frames).tolist()))
+
+    def position(self) -> bytes | None:
+        return self._emulator.position()
 
     def is_frozen(self) -> bool:
         return self._emulator.is_frozen()

@@ -42,11 +42,22 @@ class Emulator(abc.ABC):
         self.actions = [int(getattr(each, "value", each)) for each in ale.getMinimalActionSet()]
         self._rom, self.roll_over = rom, RollOver(rom)
         self._before_reset, self._played, self._has_frozen = b"", bytearray(), False
+        self._before_first_reset = b""
 
     def reset(self) -> None:
         """Starts a game. Call it before the first `act`."""
         self._settle()
         self._start_game(self._take_snapshot())
+        self._before_first_reset = self._before_first_reset or self._before_reset
+
+    def rewind(self) -> None:
+        """Starts the first game again, as if no other had been played."""
+        self._load_snapshot(self._before_first_reset)
+        self._start_game(self._before_first_reset)
+
+    def position(self) -> bytes | None:
+        """Returns the console's state without ALE's count of all frames, or None if unknown."""
+        return None
 
     def act(self, action: int) -> int:
         """Emulates one frame, and returns the points won in it."""
@@ -158,6 +169,10 @@ class AlePy(Emulator):
 
     def screen(self, colour: bool) -> np.ndarray:
         return np.asarray(self.ale.getScreenRGB() if colour else self.ale.getScreenGrayscale())
+
+    def position(self) -> bytes:
+        snapshot = bytes(self.ale.cloneState().serialize())  # Its generator is for sticky actions.
+        return snapshot[:8] + snapshot[12:]  # The count is the third int of ALEState::serialize.
 
     def _take_snapshot(self) -> bytes:
         return bytes(self.ale.cloneState(include_rng=True).serialize())

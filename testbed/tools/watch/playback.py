@@ -69,17 +69,18 @@ def show_games(
     """Plays the reported evaluation's games on a display, and returns those that were finished."""
     config = stored.config
     trial = dataclasses.replace(trials.Trial.reported(config.protocol), episodes=episodes)
-    results: list[GameResult] = []
+
+    def announce(game: GameResult) -> None:
+        say(f"Game {len(board.results)}: score {game.score:g}{', cut short' * game.cut}")
+
+    board = trials.Scoreboard(trial, announce)
     with stored.opened() as agent, display.opened():
         shown = _ShownAgent(agent, display, max_seconds, thoughts)
         environment = trials.open_environment(config, trial, trials.REPORTED, shown.make_game)
         with environment, shown.stop.listening(), contextlib.suppress(_Stopped):
-            for _ in trials.play_steps(shown, environment, config, trial, trials.REPORTED, results):
-                if environment.game_steps == 0:
-                    last = results[-1]
-                    say(f"Game {len(results)}: score {last.score:g}{', cut short' * last.cut}")
+            for _ in trials.play_games(shown, environment, config, trials.REPORTED, board):
                 shown.show_step()
-    return results
+    return board.results
 
 
 def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
