@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from testbed.config import RunConfig
+from testbed.envs.action_log import ActionLog, Opening
 from testbed.envs.atari.atari_game import AtariGame
 from testbed.envs.atari.emulators import make_emulator
 from testbed.envs.game import Action, Game
@@ -62,6 +63,7 @@ class Environment:
     state: np.ndarray
     game_steps: int
     _score: float
+    _action_log: ActionLog | None = None  # On Atari, if training has a replay memory.
 
     def __init__(self, game: Game, protocol: Protocol, random: Stream) -> None:
         self.spec = game.spec
@@ -76,7 +78,11 @@ class Environment:
         """Returns an environment to train in. Each worker's has its own random draws."""
         purpose = f"training environment {worker}" if worker else "training environment"
         game = make_game(config, config.protocol)
-        return cls(game, config.protocol, Stream(config.seed, purpose))
+        environment = cls(game, config.protocol, Stream(config.seed, purpose))
+        if config.replay_steps and isinstance(game, AtariGame):
+            environment._action_log = ActionLog(config.replay_steps)
+            environment._action_log.add_game(0, game)
+        return environment
 
     @classmethod
     def for_evaluation(
@@ -103,6 +109,8 @@ class Environment:
         outcome = self.game.step(action, random)
         self._score += outcome.reward
         self.game_steps += 1
+        if self._action_log:
+            self._action_log.add_action(int(action) % self.spec.num_actions)
 
         out_of_time = outcome.out_of_time and protocol.env_time_limit
         cut = not outcome.game_over and (out_of_time or self.is_cut_at(self.game_steps))
@@ -146,7 +154,8 @@ class Environment:
 
     def save(self) -> dict[str, Any]:
         """Returns all that `restore` needs in order to go on from this step."""
-        return {
+        log = {"action_log": self._action_log.save()} if self._action_log else {}
+        return log | {
             "game": self.game.save(),
             "steps": self._steps,
             "state": self.state,
@@ -167,6 +176,14 @@ class Environment:
         self.state, self._first = saved["state"], saved["first"]
         self._frame = np.ascontiguousarray(self.state[..., -1])
         self._score, self.game_steps = saved["score"], saved["game_steps"]
+        if self._action_log:
+            self._action_log.restore(saved.get("action_log"))
+
+    def start_again(self, opening: Opening) -> None:
+        """Goes back to the start of an Atari game, so that its logged actions can be repeated."""
+        self._steps, self._score, self.game_steps, self._action_log = opening.step, 0.0, 0, None
+        game = typing.cast(AtariGame, self.game)
+        self._push_frame(game.start_again(opening.snapshot, opening.noop_frames), first=True)
 
     def __enter__(self) -> Self:
         return self
@@ -179,6 +196,8 @@ class Environment:
         self._score = 0.0
         self.game_steps = 0
         self._push_frame(self.game.start(random), first=True)
+        if self._action_log and isinstance(self.game, AtariGame):
+            self._action_log.add_game(self._steps, self.game)
 
     def _push_frame(self, frame: np.ndarray, first: bool) -> None:
         """Adds a frame to `state`. If it is an episode's first, the earlier ones become zeros."""

@@ -31,16 +31,24 @@ class CompressedFrames:
         self._keys = [b""] * (capacity // self.STEPS_PER_KEY + 2)
 
     def put(self, step: int, frame: np.ndarray) -> None:
-        """Compresses and stores a step's frame. Steps must come in order, from 0."""
+        """Compresses and stores a step's frame. The steps of one key must come in order."""
         raw, key = frame.tobytes(), self._key_slot(step)
         if step % self.STEPS_PER_KEY == 0:
             self._keys[key] = raw
         compressed = lz4.block.compress(raw, store_size=False, dict=self._keys[key])
         self._frames[step % len(self._frames)] = compressed
 
+    def frame(self, step: int) -> np.ndarray:
+        """Returns a step's frame, decompressed."""
+        if step == BLANK:
+            return self._blank
+        compressed, key = self._frames[step % len(self._frames)], self._keys[self._key_slot(step)]
+        raw = lz4.block.decompress(compressed, self._blank.size, dict=key)
+        return np.ndarray(self._blank.shape, np.uint8, raw)
+
     def stacks(self, steps: np.ndarray) -> np.ndarray:
         """Returns the [N, 84, 84, history] states made of the frames of [N, history] steps."""
-        frames = {step: self._frame(step) for step in np.unique(steps).tolist()}
+        frames = {step: self.frame(step) for step in np.unique(steps).tolist()}
         states = np.empty((len(steps), *self._blank.shape, steps.shape[1]), np.uint8)
         for state, row in zip(states, steps.tolist(), strict=True):
             cv2.merge([frames[step] for step in row], state)  # Many times faster than np.stack.
@@ -59,14 +67,6 @@ class CompressedFrames:
         """Returns where the whole frame lies that this step's was compressed against."""
         slot: _Steps = step // self.STEPS_PER_KEY % len(self._keys)
         return slot
-
-    def _frame(self, step: int) -> np.ndarray:
-        """Returns a step's frame, decompressed."""
-        if step == BLANK:
-            return self._blank
-        compressed, key = self._frames[step % len(self._frames)], self._keys[self._key_slot(step)]
-        raw = lz4.block.decompress(compressed, self._blank.size, dict=key)
-        return np.ndarray(self._blank.shape, np.uint8, raw)
 
 
 class TunedFrames(CompressedFrames):
@@ -100,6 +100,10 @@ class PlainFrames:
     def put(self, step: int, frame: np.ndarray) -> None:
         """Stores a step's observation, in place of the oldest once the ring is full."""
         self._frames[step % len(self._frames)] = frame
+
+    def frame(self, step: int) -> np.ndarray:
+        """Returns a step's observation."""
+        return np.asarray(self._frames[step % len(self._frames)])
 
     def stacks(self, steps: np.ndarray) -> np.ndarray:
         """Returns the [N, size, history] states made of the observations of [N, history] steps."""

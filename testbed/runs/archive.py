@@ -29,9 +29,8 @@ class Damaged(UserError):
 
     def __init__(self, path: Path, cause: Exception) -> None:
         self.fact = f"{path} is damaged ({str(cause)[:200]})."
-        super().__init__(
-            f"{self.fact} Restore it from a copy, or move it away to use the checkpoint before it."
-        )
+        or_else = ", or move it away to use the checkpoint before it" * path.match("step-*.zip")
+        super().__init__(f"{self.fact} Restore it from a copy{or_else}.")
 
 
 def write(path: Path, tree: Tree) -> None:

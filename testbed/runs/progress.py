@@ -20,6 +20,53 @@ _SECONDS_PER_LINE = 30
 _RATE_SECONDS = (10, 60)  # A rate is measured over at least and at most so long.
 
 
+class _Bar:
+    """A bar with a line of text on a terminal, and elsewhere that line twice a minute."""
+
+    def __init__(self, completed: int, total: int) -> None:
+        self._said_at = time.monotonic()
+        self._bar = rich.progress.Progress(
+            rich.progress.BarColumn(bar_width=None),
+            rich.progress.TextColumn("{task.description}", markup=False),
+            console=rich.console.Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        )
+        self._task = self._bar.add_task("", total=total, completed=completed)
+        if not self._bar.disable:
+            self._bar.start()
+
+    def show(self, completed: int, line: str) -> None:
+        """Draws the bar, or prints the line if one is due."""
+        if not self._bar.disable:
+            self._bar.update(self._task, completed=completed, description=line, refresh=True)
+        elif (now := time.monotonic()) - self._said_at >= _SECONDS_PER_LINE:
+            self._said_at = now
+            say(line)
+
+    def close(self) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+
+class StepBar(_Bar):
+    """The display of how many of a task's steps have been played, and of the time left."""
+
+    def __init__(self, title: str, total_steps: int) -> None:
+        super().__init__(0, total_steps)
+        self._title, self._total_steps, self._began = title, total_steps, time.monotonic()
+
+    def update(self, steps: int) -> None:
+        """Shows the progress after these steps."""
+        if steps:
+            left = messages.duration(
+                (time.monotonic() - self._began) * (self._total_steps / steps - 1)
+            )
+            self.show(steps, f"{self._title}: {steps:,}/{self._total_steps:,} steps  {left} left")
+
+
 class Progress:
     """The display of a run's frames, speed, recent score and time left."""
 
@@ -30,20 +77,9 @@ class Progress:
         self.pace, self.is_learning = pace, False
         self._config, self._has_forecast = config, False
         self._marks: collections.deque[tuple[float, int]] = collections.deque()  # Time and frames.
-        self._shown_at = self._said_at = time.monotonic()
+        self._shown_at = time.monotonic()
         self._forecast(frames)
-        self._bar = rich.progress.Progress(
-            rich.progress.BarColumn(bar_width=None),
-            rich.progress.TextColumn("{task.description}", markup=False),
-            console=rich.console.Console(stderr=True),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            disable=not sys.stderr.isatty(),
-        )
-        self._task = self._bar.add_task("", total=config.goal_frames, completed=frames)
-        if not self._bar.disable:
-            self._bar.start()
+        self._bar = _Bar(frames, config.goal_frames)
 
     def update(self, frames: int, evaluating: bool = False) -> None:
         """Shows the progress at these frames, at most once a second."""
@@ -55,17 +91,10 @@ class Progress:
         else:
             self._measure(now, frames)
             self._forecast(frames)
-
-        line = self._line(frames, evaluating)
-        if not self._bar.disable:
-            self._bar.update(self._task, completed=frames, description=line, refresh=True)
-        elif now - self._said_at >= _SECONDS_PER_LINE:
-            self._said_at = now
-            say(line)
+        self._bar.show(frames, self._line(frames, evaluating))
 
     def close(self) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+        self._bar.close()
 
     def _measure(self, now: float, frames: int) -> None:
         """Updates the frames per second, from up to the last minute of learning."""

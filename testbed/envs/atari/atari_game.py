@@ -30,6 +30,16 @@ class AtariGame(Game):
         self._emulator.reset()
         return self._play_noops(random)
 
+    def opening(self) -> tuple[bytes, int]:
+        """Returns the snapshot and the frames of no-ops behind a game that has just started."""
+        saved = self._emulator.save()
+        return saved["before_reset"], len(saved["played"])
+
+    def start_again(self, snapshot: bytes, noop_frames: int) -> np.ndarray:
+        """Starts the game that had this `opening`, and returns its first frame."""
+        self._emulator.restore({"before_reset": snapshot, "played": b""})
+        return self._play_noop_frames(noop_frames)
+
     def step(self, action: Action, random: np.random.Generator) -> Outcome:
         emulator, rule = self._emulator, self._protocol.life_loss
         held, actions = self._held_action, bytearray()
@@ -89,7 +99,11 @@ class AtariGame(Game):
         """Plays a random count of no-ops, without their rewards, and returns the last frame."""
         least, most = self._protocol.min_noops, self._protocol.max_noops
         noops = extra + (int(random.integers(least, most + 1)) if most else 0)
-        frames = noops * (FRAMES_PER_STEP if self._protocol.noop_unit == "steps" else 1)
+        frames_each = FRAMES_PER_STEP if self._protocol.noop_unit == "steps" else 1
+        return self._play_noop_frames(noops * frames_each)
+
+    def _play_noop_frames(self, frames: int) -> np.ndarray:
+        """Forgets the earlier screens, plays frames of no-ops, and returns the agent's frame."""
         self._held_action = NOOP
         self._screens.clear()
         if frames < 2:

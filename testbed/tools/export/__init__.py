@@ -1,1 +1,1 @@
-"""`python -m testbed export`: a trained agent without its replay, optimizer or logs."""
+"""`python -m testbed export`: a trained agent alone, or a whole run in one small file."""
