@@ -18,7 +18,7 @@ from typing import Any
 
 from testbed.config import RunConfig
 from testbed.support.errors import UserError, did_you_mean
-from testbed.support.startup import load_tensorflow
+from testbed.support.startup import allow_imports_from_working_folder, load_tensorflow
 
 if typing.TYPE_CHECKING:  # Every train.py imports this module, and its --help must be quick.
     import numpy as np
@@ -116,8 +116,8 @@ def named(name: str) -> Paper:
     paper = Paper(_package(name))
     if not all(part.isidentifier() for part in paper.name.split(".")):
         raise UserError(f"{name!r} is not a package's name, such as my_dqn.")
-    if os.getcwd() not in sys.path and paper.name not in OURS:
-        sys.path.append(os.getcwd())
+    if paper.name not in OURS:
+        allow_imports_from_working_folder()
     try:
         _ = paper.presets, paper.config_class
     except (ModuleNotFoundError, AttributeError) as error:

@@ -3,13 +3,13 @@
 import contextlib
 import os
 import pkgutil
-import sys
 import traceback
 from collections.abc import Callable, Iterator
 
 from testbed.config import RunConfig
 from testbed.support.errors import UserError
 from testbed.support.messages import say
+from testbed.support.startup import allow_imports_from_working_folder
 
 # It is no setting, since a run's folder must not name code to run. A sweep's runs inherit it.
 VARIABLE = "ATARI_PAPERS_TRACKER"
@@ -22,8 +22,7 @@ def from_environment() -> Tracker | None:
     """Imports the tracker that the environment variable names as module:function, if it is set."""
     if not (name := os.environ.get(VARIABLE)):
         return None
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    allow_imports_from_working_folder()
     try:
         if not callable(tracker := pkgutil.resolve_name(name)):
             raise ValueError("it is not a function")

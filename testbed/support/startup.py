@@ -1,5 +1,6 @@
-"""Importing TensorFlow for a command: without its chatter, and without Keras."""
+"""Prepares the imports of TensorFlow and of the user's own modules."""
 
+import gc
 import importlib
 import os
 import sys
@@ -15,11 +16,20 @@ def load_tensorflow() -> None:
         return
     stderr = os.dup(2)  # C++ writes them, past sys.stderr.
     sys.modules[_KERAS] = None  # type: ignore[assignment]
+    gc.disable()  # The import makes half a million objects, and they last as long as the process.
     try:
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
         importlib.import_module("tensorflow")
     finally:
+        gc.freeze()  # So no later collection, nor the one at exit, need look at them either.
+        gc.enable()
         sys.modules.pop(_KERAS, None)
         os.dup2(stderr, 2)
         os.close(stderr)
+
+
+def allow_imports_from_working_folder() -> None:
+    """Lets `import` look in the working folder, as `python -m` does but `python FILE` does not."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())

@@ -5,7 +5,6 @@ import functools
 import importlib
 import importlib.metadata
 import importlib.util
-import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -18,6 +17,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator, namespace
 from testbed import roms
 from testbed.support import literals
 from testbed.support.errors import UserError, did_you_mean
+from testbed.support.startup import allow_imports_from_working_folder
 
 
 def load(
@@ -91,7 +91,8 @@ def _find_and_make(name: str, rendering: bool, kwargs: dict[str, Any]) -> tuple[
     if in_gymnasium and not _is_atari(in_gymnasium.entry_point):
         asks = rendering and _renders_rgb_arrays(in_gymnasium)
         options: dict[str, Any] = {"render_mode": "rgb_array"} if asks else {}
-        return gymnasium.make(env_id, **kwargs | options), None
+        # Given the id, it would tell users to leave MinAtar's v0, which is the paper's, for v1.
+        return gymnasium.make(in_gymnasium, **kwargs | options), None
     raise _not_found_error(module_name, env_id, kwargs)
 
 
@@ -136,9 +137,7 @@ def _import_users_module(module_name: str) -> Any:
         raise UserError(
             f"--env takes a module's name, such as my_env:make, not the path {module_name}."
         )
-    # `python -m` looks in the working folder, but `python dqn_nature/train.py` does not.
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    allow_imports_from_working_folder()
     try:
         return importlib.import_module(module_name)
     except ModuleNotFoundError as error:

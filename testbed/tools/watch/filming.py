@@ -3,6 +3,7 @@
 import colorsys
 
 import ale_py
+import cv2
 import numpy as np
 
 from testbed.config import RunConfig
@@ -35,7 +36,8 @@ class FilmedAtari(AtariGame):
 
     def _take_picture(self) -> None:
         # A television shows the console's pixels about twice as wide as they are high.
-        self.pictures.append(self._emulator.screen(colour=True).repeat(2, axis=0).repeat(4, axis=1))
+        screen = self._emulator.screen(colour=True)
+        self.pictures.append(cv2.resize(screen, None, fx=4, fy=2, interpolation=cv2.INTER_NEAREST))
 
 
 class FilmedGym(GymGame):
@@ -60,7 +62,7 @@ class FilmedGym(GymGame):
         picture = np.atleast_3d(np.asarray(self._picture(), np.uint8))
         picture = np.broadcast_to(picture[..., :3], (*picture.shape[:2], 3))
         zoom = max(1, 420 // max(picture.shape))
-        self.pictures = [picture.repeat(zoom, axis=0).repeat(zoom, axis=1)]
+        self.pictures = [picture.repeat(zoom, axis=1).repeat(zoom, axis=0)]
         return outcome
 
     def _picture(self) -> object:

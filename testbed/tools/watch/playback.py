@@ -2,11 +2,11 @@
 
 import contextlib
 import dataclasses
+import typing
 
 import numpy as np
 
 from testbed import trials
-from testbed.agents import GraphAgent
 from testbed.config import RunConfig
 from testbed.envs.environment import GameResult
 from testbed.envs.game import Action
@@ -18,6 +18,9 @@ from testbed.tools.watch.displays import Display
 from testbed.tools.watch.filming import FilmedAtari, FilmedGym
 from testbed.tools.watch.panel import Panel
 
+if typing.TYPE_CHECKING:  # It would import TensorFlow more slowly than `load_tensorflow` does.
+    from testbed.agents import GraphAgent
+
 
 class _Stopped(Exception):
     """The end of a showing: the window was closed, the time is up, or Ctrl-C was pressed."""
@@ -27,7 +30,7 @@ class _ShownAgent:
     """A wrapper of an agent, which shows each step once it has been played."""
 
     def __init__(
-        self, agent: GraphAgent, display: Display, max_seconds: float | None, thoughts: bool
+        self, agent: "GraphAgent", display: Display, max_seconds: float | None, thoughts: bool
     ) -> None:
         self._agent, self._display, self._max_seconds = agent, display, max_seconds
         self._with_thoughts = thoughts

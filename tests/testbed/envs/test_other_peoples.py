@@ -80,6 +80,15 @@ def test_a_plugins_id_picks_minatar_unless_an_older_run_has_its_folder(plugin, t
         assert resolve("--env", plugin, presets=presets).preset == preset
 
 
+@pytest.mark.filterwarnings("error")
+def test_nobody_is_told_to_leave_the_papers_version_of_a_game(plugin, monkeypatch):
+    newer = dataclasses.replace(loading.gymnasium_spec(plugin), id="MinAtar/Tiny-v1")
+    monkeypatch.setitem(gymnasium.registry, newer.id, newer)
+    with pytest.raises(DeprecationWarning, match="out of date"):
+        gymnasium.make(plugin)
+    assert loading.load(plugin)[0].spec.id == plugin
+
+
 def test_a_plugins_code_is_known_before_its_environment_is_made(plugin):
     assert [*lineage.present_env_code(fields.replace(CONTROL, env=plugin))] == ["tiny_plugin.py"]
 

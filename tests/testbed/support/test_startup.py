@@ -7,6 +7,7 @@ import sys
 SCRIPT = """
 import sys
 from testbed.support.startup import load_tensorflow
+import testbed.tools.watch.playback, testbed.training
 load_tensorflow()
 import a3c.loop, dqn_nature.loop, rainbow.loop
 print("tensorflow" in sys.modules, "keras" in sys.modules)
