@@ -69,7 +69,8 @@ class Adapter:
         spec = self._spec
         with contextlib.suppress(UserError, *_WRONG_INPUT):
             if self.vectors:
-                return np.stack([_vector_state(self.vectors, self._kept_part(x)) for x in states])
+                flat = np.stack([_numbers(self.vectors, self._kept_part(x)) for x in states])
+                return self.vectors.scale(flat)[..., None]
             states = np.asarray(states)
             if states.shape[1:] == spec.state_shape and states.dtype == spec.dtype:
                 return np.asarray(states)
@@ -105,9 +106,9 @@ class Adapter:
         return self._gym.kept_part(observation) if self._gym else observation
 
 
-def _vector_state(vectors: Vectors, given: Any) -> np.ndarray:
-    """Returns the network's [N, 1] state for an observation, or for its N flattened numbers."""
+def _numbers(vectors: Vectors, given: Any) -> np.ndarray:
+    """Returns the [N] unscaled numbers of an observation, which may be flat already."""
     with contextlib.suppress(ValueError):  # A tuple of unlike parts has no shape.
         if np.shape(given) in (vectors.frame_shape, (*vectors.frame_shape, 1)):
-            return vectors.scale(np.ravel(given))[:, None]
-    return vectors.frame(given)[:, None]
+            return np.ravel(given)
+    return vectors.flatten(given)

@@ -73,6 +73,8 @@ class Pictures:
                 f"{self._about} A picture needs finite bounds, which tell black and white. "
                 f"Declare them, as in Box(0, 1, ...). {_AS_GRID}"
             )
+        if not (np.ptp(low) or np.ptp(high)):  # Then no pixel need look its own up.
+            low, high = low.flat[:1], high.flat[:1]
         self._low, self._gain = low, 255 / np.where(high > low, high - low, 1)
         self._in_bytes = bool((low == 0).all() and (high == 255).all())
         self._faint_frames: int | None = None if raw else 0  # None once there is no doubt.
@@ -86,8 +88,8 @@ class Pictures:
         image = _check_finite(np.asarray(observation), self._name)
         if not self._raw:
             image = self._to_levels(_in_space_shape(image, self._space, self._name))
-        if image.ndim == 3:
-            image = np.moveaxis(image, self._axis, 2)
+        if image.ndim == 3 and self._axis == 0:
+            image = np.stack(list(image), axis=2)
         image = np.ascontiguousarray(image, np.uint8)
         return image[..., 0] if image.shape[2:] == (1,) else image
 
@@ -96,12 +98,13 @@ class Pictures:
         if self._in_bytes and values.dtype == np.uint8:
             self._check_contrast(values, values)
             return values
-        levels = (values - self._low) * self._gain
+        levels = values - self._low
+        levels *= self._gain  # In place, since a new array takes longer than the arithmetic.
         # Noise and interpolation overshoot a little. Half the range more means wrong bounds.
         if levels.min() < -255 / 2 or levels.max() > 255 + 255 / 2:
             raise self._bounds_error(values, "lie far outside those bounds")
         self._check_contrast(levels, values)
-        return np.asarray(levels.clip(0, 255).round())
+        return np.asarray(levels.clip(0, 255, out=levels).round(out=levels), np.uint8)
 
     def _check_contrast(self, levels: np.ndarray, values: np.ndarray) -> None:
         """Raises once so many frames have looked almost blank that the bounds must be wrong."""
@@ -165,11 +168,11 @@ class Vectors:
         return np.asarray(self._spaces.flatten(self._space, observation))
 
     def scale(self, flat: np.ndarray) -> np.ndarray:
-        """Returns those numbers as float32, with the `scaled` ones brought within ±1."""
+        """Returns such [..., N] numbers as float32, with the `scaled` ones brought within ±1."""
         if len(self.scaled):
             flat = flat.astype(np.float64)
-            units = (flat[self.scaled] - self.origin) / self.unit
-            flat[self.scaled] = compress(units) / self.top
+            units = (flat.take(self.scaled, -1) - self.origin) / self.unit
+            flat[..., self.scaled] = compress(units) / self.top
         with np.errstate(over="ignore"):
             return _check_finite(np.array(flat, np.float32), self._name)
 
