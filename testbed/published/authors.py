@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -151,19 +152,21 @@ class AuthorsCurve:
         run has none there, we interpolate between its evaluations on either side, provided that
         they are no further apart than the point's window is long. Nothing is extrapolated.
         """
-        frames = sorted(evaluations)
-        scores, bounds = [evaluations[at] for at in frames], [-math.inf, *frames, math.inf]
+        frames = np.array(sorted(evaluations), float)
+        scores = np.array([evaluations[at] for at in sorted(evaluations)], float)
+        bounds = [-math.inf, *frames.tolist(), math.inf]
 
-        def is_covered(at: int, window: range) -> bool:
+        @functools.cache  # Windows overlap.
+        def gap_around(at: int) -> float:
+            """Returns the frames between the run's evaluations on either side of these frames."""
             before = bounds[bisect.bisect_right(bounds, at + _SAME_FRAMES) - 1]
-            after = bounds[bisect.bisect_left(bounds, at - _SAME_FRAMES)]
-            return after - before <= len(window) * window.step + _SAME_FRAMES
+            return bounds[bisect.bisect_left(bounds, at - _SAME_FRAMES)] - before
 
         windows = {at: self.figure.window(at) for at in self.scores}
         return {
             point: float(np.interp(window, frames, scores).mean())
             for point, window in windows.items()
-            if all(is_covered(at, window) for at in window)
+            if max(map(gap_around, window)) <= len(window) * window.step + _SAME_FRAMES
         }
 
     def last_covered(self, *runs: Mapping[int, float]) -> SideBySide | None:

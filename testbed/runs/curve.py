@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from testbed.config import RunConfig
@@ -29,7 +30,7 @@ def draw(folder: RunFolder, config: RunConfig) -> None:
     games = Curve.read(folder.episodes_file)
     evaluations = Curve.read(folder.evaluations_file, "mean", "episodes_cut")
     frames = max(games.frames.max(initial=0), evaluations.frames.max(initial=0))
-    figure = Figure(figsize=(7, 4), dpi=110, layout="constrained")
+    figure = Figure(figsize=(7, 4), dpi=110)
     axes = figure.subplots(subplot_kw={"xlabel": "frames", "ylabel": "score"})
     notes = []
     if theirs := authors.curve_for(config):
@@ -47,6 +48,7 @@ def draw(folder: RunFolder, config: RunConfig) -> None:
     axes.set_title(config.title(), parse_math=False)
     if by_label := {x.get_label(): x for x in axes.get_children() if x.get_gid()}:
         axes.legend(handles=by_label.values(), loc="upper left", fontsize=7.5)
+    lay_out(figure)
     with files.replacing(folder.curve_file) as file:
         figure.savefig(file, format="png")
 
@@ -115,6 +117,11 @@ def format_axes(axes: Axes, frames: float = 0) -> None:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.yaxis.set_major_formatter(EngFormatter(sep="") if axes.get_ylim()[1] > 1e4 else "{x:,g}")
     axes.grid(True, color="#e6e8eb")
+
+
+def lay_out(figure: Figure) -> None:
+    """Makes room for a figure's labels, once. With a `layout`, each saving would draw it twice."""
+    ConstrainedLayoutEngine().execute(figure)
 
 
 def _plot(axes: Axes, curve: Curve, style: str, gid: str, label: str, **look: Any) -> None:

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import csv
 import dataclasses
+import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -25,6 +26,11 @@ MAX_OTHER_BYTES = 16 << 20  # Of evaluations.csv, and of score.json.
 RECENT_GAMES = 100
 MAX_NUMBER = 1e15  # Of any score or frame count that is read.
 _CURVE_POINTS = (12, 60)  # Within these bounds, a point averages ten games.
+# episodes.csv as a run writes it. NumPy reads that many times as fast as `csv_files.rows` does.
+_UNEDITED_GAMES = re.compile(
+    rb"frames,steps,score,length_steps,cut\n"
+    rb"(?:\d{1,15},\d{1,15},-?\d+(?:\.\d+)?(?:e[-+]\d+)?,\d+,[01]\n)++"
+)
 
 T = TypeVar("T")
 
@@ -49,7 +55,8 @@ class Curve:
     @classmethod
     def of(cls, points: Iterable[tuple[Any, Any, Any]]) -> Self:
         """Makes a curve from each point's frames, score and count of cut games."""
-        frames, scores, cut = np.fromiter(points, (float, 3)).T
+        table = points if isinstance(points, np.ndarray) else np.fromiter(points, (float, 3))
+        frames, scores, cut = table.T
         return cls(frames, scores, cut > 0)[np.argsort(frames, kind="stable")]
 
     @classmethod
@@ -60,6 +67,9 @@ class Curve:
     @classmethod
     def read(cls, file: Path, score: str = "score", cut: str = "cut") -> Self:
         """Reads those two columns of a run's CSV file, from the rows that have a score."""
+        if file.exists() and _UNEDITED_GAMES.fullmatch(text := file.read_bytes()):
+            table = np.loadtxt(io.BytesIO(text), delimiter=",", skiprows=1, ndmin=2)
+            return cls.of(table[:, [0, 2, 4]])
         rows = csv_files.rows(file) if file.exists() else ()
         return cls.of((x["frames"], x[score], _count_cut(x, cut) or 0) for x in rows if x[score])
 

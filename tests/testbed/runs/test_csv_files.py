@@ -8,6 +8,7 @@ import pytest
 import testbed
 from dqn_nature.config import CONTROL
 from testbed.runs.csv_files import Table
+from testbed.runs.history import Curve
 from testbed.support.errors import UserError
 
 COLUMNS = ["frames", "steps", "score"]
@@ -81,3 +82,15 @@ def test_a_run_whose_files_were_resaved_equals_an_untouched_one(tmp_path):
     plain, _ = train("plain"), train("resaved")
     for name in ("episodes.csv", "evaluations.csv"):
         assert (resaved / name).read_bytes() == (plain / name).read_bytes()
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])  # As a run writes it, and as Excel does.
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_games_are_read_alike_from_an_unedited_file_and_a_resaved_one(tmp_path, line_end, count):
+    lines = ["frames,steps,score,length_steps,cut", "8,2,-2.5,2,0", "40,10,1e+12,8,1", "20,5,7,5,0"]
+    (file := tmp_path / "episodes.csv").write_text(
+        "\n".join(lines[: count + 1]) + "\n", newline=line_end
+    )
+    games = Curve.read(file)
+    found = list(zip(games.frames, games.scores, games.cut, strict=True))
+    assert found == [(8, -2.5, False), (20, 7, False), (40, 1e12, True)][:count]

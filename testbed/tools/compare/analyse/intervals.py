@@ -173,9 +173,16 @@ def _interquartile_mean(games: Sequence[np.ndarray]) -> np.ndarray:
 
 def _chance_to_win(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """Returns the chance that a seed of ours beats one of theirs, by Mann and Whitney's U."""
+    pairs = ours.shape[-1] * theirs.shape[-1]
+    return np.asarray((pairs + _wins(ours, theirs) - _wins(theirs, ours)) / 2 / pairs)
+
+
+def _wins(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Returns the number of pairs of seeds in which ours has the higher score."""
     count = ours.shape[-1]
-    ranks = scipy.stats.rankdata(np.concatenate([ours, theirs], -1), axis=-1)[..., :count]
-    return np.asarray((ranks.sum(-1) - count * (count + 1) / 2) / (count * theirs.shape[-1]))
+    # In this order, each of ours comes after those of theirs that it beats, and before any tie.
+    is_ours = np.argsort(np.concatenate([ours, theirs], -1), kind="stable") < count
+    return np.asarray(is_ours @ np.arange(is_ours.shape[-1]) - count * (count - 1) // 2)
 
 
 def _student_t95(degrees_of_freedom: int) -> float:

@@ -31,6 +31,7 @@ MAX_PANELS = 60
 _MAX_ROWS = 20  # Of the figure of differences.
 _MAX_BANDS = 3  # In one panel. More would merge.
 _BAND = "95% interval"
+_DPI = 200
 
 # Okabe and Ito's colours, without their yellow. Markers and dashes tell the groups apart too.
 _LOOKS: list[dict[str, Any]] = [
@@ -88,7 +89,7 @@ def style() -> Iterator[None]:
 def save(figure: Figure, kind: str) -> bytes:
     """Returns a figure as the bytes of an svg, pdf or png file, with no date in it."""
     file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=200, metadata=dict.fromkeys(_UNDATED[kind]))
+    figure.savefig(file, format=kind, dpi=_DPI, metadata=dict.fromkeys(_UNDATED[kind]))
     return file.getvalue()
 
 
@@ -100,9 +101,10 @@ def sheet(drawing: Drawing) -> Figure:
     size = (2.3 * columns + 2.2, 2.0 * rows + 0.8)
     if columns == 1:
         size = (6.75, rows * drawing.inches_high or 3.6)
-    figure = Figure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size, dpi=_DPI)
     for number, title in enumerate(drawing.panels, 1):
-        axes = figure.add_subplot(rows, columns, number, title=title[:60])
+        axes = figure.add_subplot(rows, columns, number)
+        axes.set_title(title[:60], y=1)  # Without y, matplotlib measures every tick's label.
         draw_panel(axes, drawing, title, is_labelled=columns == 1)
     if columns > 1:
         figure.supxlabel(drawing.across, fontsize=9)
@@ -110,6 +112,7 @@ def sheet(drawing: Drawing) -> Figure:
     if entries := legend_entries([figure]):
         labels = [textwrap.fill(name, 28, max_lines=3, placeholder=" …") for name in entries]
         figure.legend(entries.values(), labels, loc="outside right upper")
+    curve.lay_out(figure)
     return figure
 
 
@@ -119,6 +122,9 @@ def draw_panel(axes: Axes, drawing: Drawing, title: str, is_labelled: bool) -> N
     axes.grid()
     if is_labelled:
         axes.set(xlabel=drawing.across, ylabel=drawing.up)
+    else:  # Or matplotlib would measure every tick's label, to place labels that are empty.
+        axes.xaxis.set_label_coords(0.5, 0)
+        axes.yaxis.set_label_coords(0, 0.5)
     drawing.panels[title](axes)
 
 

@@ -69,3 +69,8 @@ def test_the_seeds_needed_are_those_of_a_power_calculation():
     assert intervals.seeds_needed(difference, [5, 5]) == pytest.approx(158, abs=4)
     level, _ = intervals.contrast([[1, 3, 5, 7, 9]], [[1, 3, 5, 7, 9]])
     assert intervals.seeds_needed(level, [5, 5]) is None
+
+
+def test_a_tie_counts_as_half_a_win():
+    # Of the six pairs, ours wins (2, 1) twice, ties (1, 1) once and (2, 2) twice, and loses (1, 2).
+    assert intervals.contrast([[2, 1, 2]], [[2, 1]])[1].value == pytest.approx(3.5 / 6)
