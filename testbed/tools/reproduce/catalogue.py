@@ -6,7 +6,8 @@ from testbed import papers
 from testbed.experiments import Experiment
 from testbed.runs.folder import CHECKPOINTS_KEPT
 from testbed.support.errors import UserError, did_you_mean
-from testbed.tools.reproduce import attempt, printing
+from testbed.tools import printing
+from testbed.tools.reproduce import attempt
 from testbed.tools.sweep import forecast, plan
 
 _REPLAY_BYTES_PER_STEP = 820  # The mean of the three games in docs/performance.md.
@@ -51,7 +52,7 @@ def show(paper: papers.Paper | None) -> None:
         for each in ([paper] if paper else map(papers.Paper, papers.OURS))
         for experiment in each.experiments
     ]
-    print(printing.table(rows, words=("name", "shows"), wrapped="shows"))
+    print(printing.as_text(rows, words=("name", "shows"), wrapped="shows"))
     print(_HOW_TO_READ.format(name=rows[0]["name"]))
     print(_CANNOT_BE_RUN)
 

@@ -10,9 +10,10 @@ from testbed import experiments
 from testbed.config import RunConfig
 from testbed.support import messages
 from testbed.support.messages import say
+from testbed.tools import printing
 from testbed.tools.compare import wording
 from testbed.tools.compare.show import figures
-from testbed.tools.reproduce import curves, findings, printing, scores, timings
+from testbed.tools.reproduce import curves, findings, scores, timings
 from testbed.tools.reproduce.attempt import Attempt, full_name
 from testbed.tools.reproduce.findings import Cell, Finding
 from testbed.tools.reproduce.outcomes import Outcomes
@@ -135,7 +136,7 @@ def _as_text(finding: Finding) -> str:
         width = max(len(theirs) for _, theirs in texts.values())
         for name, (ours, theirs) in texts.items():
             table[name][column] = f"{ours} {theirs:>{width}}".removesuffix(" " * (not width))
-    return printing.table(list(table.values()), words=[heading])
+    return printing.as_text(list(table.values()), words=[heading])
 
 
 def _cell_texts(cell: Cell) -> tuple[str, str]:

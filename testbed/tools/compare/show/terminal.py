@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable
 
-import rich.box
 import rich.console
-import rich.segment
-import rich.table
 from rich.text import Text
 
+from testbed.tools import printing
 from testbed.tools.compare.analyse.comparison import Comparison
 from testbed.tools.compare.analyse.study import Study
 from testbed.tools.compare.report import Report
 from testbed.tools.compare.show import answers, listings, notes
 
 _STYLES = {"differs": "bold yellow", "unknown": "dim", "unfinished": "yellow", "behind": "yellow"}
-_UNLIMITED = 1_000
 _NAME_COLUMNS = 40
 _MOST_IN_BRIEF = 8  # Of more groups, each has only its row in a table.
 
@@ -77,30 +74,8 @@ def _print_notes(console: rich.console.Console, sentences: Iterable[str]) -> Non
 
 
 def _print_table(console: rich.console.Console, table: listings.Listing) -> None:
-    """Prints a table. Columns that do not fit go below, beside the first one again."""
+    """Prints a table under its title, with its verdicts in colour."""
     console.print(table.title, style="bold")
-    options = console.options.update_width(_UNLIMITED)
-    first, *waiting = table.header
-    while waiting:
-        for count in range(len(waiting), 0, -1):
-            drawn = _as_rich_table(table, [first, *waiting[:count]])
-            if console.measure(drawn, options=options).maximum <= console.width:
-                break
-        console.print(rich.segment.Segments(console.render(drawn, options)))
-        console.print()
-        del waiting[:count]
-
-
-def _as_rich_table(table: listings.Listing, columns: list[str]) -> rich.table.Table:
-    """Returns these columns of a table as rich draws them. A long name takes several lines."""
-    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
-    for name in columns:
-        drawn.add_column(
-            name.replace(", ", "\n"),
-            justify="left" if name in table.words else "right",
-            max_width=_NAME_COLUMNS if name == columns[0] else None,
-            overflow="fold",
-        )
-    for row in table.rows:
-        drawn.add_row(*(Text(row[column], _STYLES.get(row[column], "")) for column in columns))
-    return drawn
+    header = table.header
+    rows = [{x: Text(row[x], _STYLES.get(row[x], "")) for x in header} for row in table.rows]
+    printing.print_table(console, rows, table.words, _NAME_COLUMNS)
