@@ -52,6 +52,7 @@ benchmark: setup $(PEERS)/.installed $(PEERS)-dopamine/.installed
 	$(BIN)/python benchmarks/control.py --peer-python $(PEERS)/bin/python
 	$(BIN)/python benchmarks/speed_of_options.py
 	$(BIN)/python benchmarks/floors.py
+	$(BIN)/python benchmarks/commands.py
 
 parity: setup $(PEERS)/.installed $(PEERS)-dopamine/.installed
 	$(BIN)/python benchmarks/parity/pfrl_parity.py --peer-python $(PEERS)/bin/python $(ARGS)
