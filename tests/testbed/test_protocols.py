@@ -39,7 +39,8 @@ class Scripted:
     def reset(self):
         self.played, self.resets = [], self.resets + 1
 
-    rewind = reset
+    def rewind(self, random):
+        self.reset()
 
 
 def make(protocol, emulator, seed=0, **changes):

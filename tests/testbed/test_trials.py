@@ -104,14 +104,15 @@ def test_a_game_is_given_up_once_those_before_it_leave_it_no_room():
 
 
 @pytest.mark.parametrize("emulator", EMULATORS)
-def test_a_game_depends_on_its_own_draws_and_not_on_the_game_before(emulator):
-    # Ice Hockey's RAM outlasts a reset, and changes the play. No no-ops hide that here.
-    config = fields.replace(Config(game="ice_hockey", emulator=emulator), max_noops=0)
+@pytest.mark.parametrize("game", ["solaris", pytest.param("yars_revenge", marks=pytest.mark.slow)])
+def test_a_game_depends_on_its_own_draws_and_not_on_the_game_before(emulator, game):
+    # Solaris starts from the timer that a reset draws, and Yars from the RAM that it keeps.
+    config = fields.replace(Config(game=game, emulator=emulator), max_noops=0)
     environment = trials.open_environment(config, Trial(1, 1, 0, True), "test")
 
     def screens(number):
         environment.start_separate_game(Stream(0, number))
-        return b"".join(environment.step(step % 7).frame.tobytes() for step in range(30))
+        return b"".join(environment.step(step // 2 % 18).frame.tobytes() for step in range(60))
 
     forwards = [screens(number) for number in range(3)]
     assert forwards == [screens(number) for number in (2, 1, 0)][::-1]

@@ -64,10 +64,11 @@ class AtariGame(Game):
     def forget_earlier_games(self, random: np.random.Generator) -> None:
         """Rewinds the console, and plays a few random seconds in place of the game before.
 
-        A reset keeps the RAM, from which a quarter of the games, such as Seaquest, seed their own
-        random numbers. From a console that was merely rewound, they would always begin alike.
+        A reset sets the console's timer at random, and keeps its RAM. Solaris takes its own random
+        numbers from the one, and Surround from the other. From a console that was merely rewound,
+        they would always begin alike.
         """
-        self._emulator.rewind()
+        self._emulator.rewind(random)
         frames = random.integers(1, _MOST_SHUFFLING_FRAMES + 1)
         self._screens.play(bytes(random.choice(self.actions, frames).tolist()))
 

@@ -6,6 +6,7 @@ draws them.
 
 import abc
 import functools
+import re
 from collections.abc import Callable
 from typing import Any, Literal, Self
 
@@ -18,6 +19,8 @@ from testbed.support.errors import UserError
 
 NOOP, _RIGHT, _LEFT = 0, 3, 4  # ALE's numbers for them, in every game.
 _SETTLING_FRAMES = 60
+# A Mersenne Twister's 624 words, as a snapshot spells them. The console's sets a timer at a reset.
+_GENERATOR = re.compile(rb"(?:\d+ ){623}\d+")
 
 _FROZEN_FRAMES = 7_200  # Two minutes of play.
 _HOLD_FRAMES = 16  # Some games look at the joystick only now and then.
@@ -50,13 +53,18 @@ class Emulator(abc.ABC):
         self._start_game(self._take_snapshot())
         self._before_first_reset = self._before_first_reset or self._before_reset
 
-    def rewind(self) -> None:
-        """Starts the first game again, as if no other had been played."""
-        self._load_snapshot(self._before_first_reset)
-        self._start_game(self._before_first_reset)
+    def rewind(self, random: np.random.Generator) -> None:
+        """Starts the first game again, with the console's own generator shuffled by `random`."""
+
+        def shuffled(words: re.Match[bytes]) -> bytes:
+            return b" ".join(random.permutation(np.array(words[0].split())))
+
+        snapshot = _GENERATOR.sub(shuffled, self._before_first_reset, count=1)
+        self._load_snapshot(snapshot)
+        self._start_game(snapshot)
 
     def position(self) -> bytes | None:
-        """Returns the console's state without ALE's count of all frames, or None if unknown."""
+        """Returns all of the console's state that bears on this game, or None if it is unknown."""
         return None
 
     def act(self, action: int) -> int:
@@ -171,8 +179,8 @@ class AlePy(Emulator):
         return np.asarray(self.ale.getScreenRGB() if colour else self.ale.getScreenGrayscale())
 
     def position(self) -> bytes:
-        snapshot = bytes(self.ale.cloneState().serialize())  # Its generator is for sticky actions.
-        return snapshot[:8] + snapshot[12:]  # The count is the third int of ALEState::serialize.
+        snapshot = _GENERATOR.sub(b"", self.ale.cloneState().serialize())
+        return snapshot[:8] + snapshot[12:]  # Its third int counts the frames of all games.
 
     def _take_snapshot(self) -> bytes:
         return bytes(self.ale.cloneState(include_rng=True).serialize())
