@@ -1,5 +1,6 @@
 """Prepares the imports of TensorFlow and of the user's own modules."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -22,7 +23,8 @@ def load_tensorflow() -> None:
             os.dup2(nowhere.fileno(), 2)
         importlib.import_module("tensorflow")
     finally:
-        gc.freeze()  # So no later collection, nor the one at exit, need look at them either.
+        gc.freeze()  # So no later collection need look at them either.
+        atexit.register(gc.unfreeze)  # Earlier objects, such as an emulator, must still be freed.
         gc.enable()
         sys.modules.pop(_KERAS, None)
         os.dup2(stderr, 2)
