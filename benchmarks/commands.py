@@ -90,9 +90,9 @@ def main(only: tuple[str, ...] = (), /) -> None:
 
     def chosen(names: Collection[str], heading: str) -> list[str]:
         """Returns the names that were asked for, and prints their table's heading if any were."""
-        if names := [x for x in names if not only or any(word in x for word in only)]:
+        if found := [x for x in names if not only or any(word in x for word in only)]:
             print(f"\n| {heading} |\n|{'---|' * (heading.count('|') + 1)}")
-        return names
+        return found
 
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import gc
 import io
 import math
 import re
@@ -80,10 +81,16 @@ class Drawing(NamedTuple):
 
 @contextlib.contextmanager
 def style() -> Iterator[None]:
-    """Sets matplotlib's style, for the figures that are drawn and saved inside."""
+    """Sets matplotlib's style, and collects garbage less often, while the block makes figures."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # Of a name in another script.
-        yield
+        # A figure is thousands of objects, and by default Python looks for garbage every 700.
+        before = gc.get_threshold()
+        gc.set_threshold(100_000, 2, 2)
+        try:
+            yield
+        finally:
+            gc.set_threshold(*before)
 
 
 def save(figure: Figure, kind: str) -> bytes:
