@@ -1,6 +1,7 @@
 """What every agent has: a session, variables that can be stored, and a way to ask its network."""
 
 import abc
+import functools
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Self
@@ -82,7 +83,8 @@ class GraphAgent(abc.ABC):
 
         An LSTM takes them as a game's next B steps, but does not remember them afterwards.
         """
-        return dict(self.session.run(self.signature.outputs, {self.signature.states: states}))
+        copies = map(np.array, self._predict_call(states))  # A constant's memory is the graph's.
+        return dict(zip(self.signature.outputs, copies, strict=True))
 
     def probe(self, states: np.ndarray) -> Arrays:
         """Returns all that `act` computes from these states, to be stored with the weights."""
@@ -124,6 +126,13 @@ class GraphAgent(abc.ABC):
 
     def __exit__(self, *_: object) -> None:
         self.session.close()
+
+    @functools.cached_property
+    def _predict_call(self) -> graphs.Call:
+        """The call from the signature's states to its outputs."""
+        return graphs.Call(
+            self.session, [self.signature.states], [*self.signature.outputs.values()]
+        )
 
     def _own_session(self) -> tf.Session:
         """Returns a session on a new graph. It allows a `head_start` where that saves time."""
