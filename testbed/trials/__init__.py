@@ -1,4 +1,4 @@
-"""Scoring an agent. Each evaluation has new environments, so it leaves training untouched.
+"""Scores an agent. Each evaluation has new environments, so it leaves training untouched.
 
 A game depends only on the seed, the evaluation's purpose and its own number. So any thread may play
 it, and the scores are the same on any number of cores.

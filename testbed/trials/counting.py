@@ -1,4 +1,4 @@
-"""How long an evaluation is, and which games count if they are played side by side."""
+"""Decides how long an evaluation is, and which games count if they are played side by side."""
 
 import dataclasses
 import threading

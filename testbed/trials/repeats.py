@@ -1,7 +1,7 @@
 """Knows a game's result in advance, if it must repeat an earlier game step for step.
 
 Without sticky actions, a deterministic policy plays the same game from the same console and state.
-Most games have only 30 starts, one for each count of no-ops, so 200 games are mostly repeats.
+Breakout and Pong have only 30 starts, one for each count of no-ops, so most of 200 games repeat.
 
 A stuck game cannot be ended by finding a cycle within it, since its console counts frames. Breakout
 takes more than 32,000 steps to return to a state, which is longer than any protocol's cap.
