@@ -56,15 +56,20 @@ def a3c_file(tmp_path_factory):
     return file
 
 
-def test_a_run_goes_on_from_its_file_as_if_unbroken(exported, tmp_path):
+def test_the_rebuilt_folder_equals_the_run(exported, tmp_path):
     run, file = exported
     replay = everything(run)["step-000000000120.zip"]["replay"]
     assert replay["lost_steps"] == 60
     assert replay["records"]["terminal"].any()
     assert len(set(replay["priorities"])) > 2
     assert (run / "episodes.csv").read_text().endswith(",70,1\n")  # A time limit has cut it.
+    resume(file, run_dir=tmp_path / "moved", rebuild_only=True)
+    np.testing.assert_equal(everything(tmp_path / "moved"), everything(run))
 
-    resume(file, run_dir=tmp_path / "moved", stop_at_frames=640)
+
+@pytest.mark.slow
+def test_a_run_goes_on_from_its_file_as_if_unbroken(exported, tmp_path):
+    resume(exported[1], run_dir=tmp_path / "moved", stop_at_frames=640)
     unbroken = papers.train("rainbow", tmp_path / "unbroken", *RULES, "--stop-at-frames", 640)
     found, expected = everything(tmp_path / "moved"), everything(unbroken)
     for each in (found, expected):
@@ -100,6 +105,8 @@ def test_an_env_run_keeps_its_frames_and_its_code_must_be_named(tmp_path, capsys
         resume(file, run_dir=tmp_path / "moved", rebuild_only=True)
     resume(file, run_dir=tmp_path / "moved", rebuild_only=True, env=env)
     np.testing.assert_equal(everything(tmp_path / "moved"), everything(run))
+    resume(file, run_dir=tmp_path / "longer", frames=9, max_minutes=60, env=env)
+    assert RunFolder(tmp_path / "longer").saved_steps() == 9
 
 
 @pytest.mark.parametrize(
@@ -123,8 +130,13 @@ def test_every_step_of_edited_code_is_checked(tmp_path, monkeypatch, record, is_
     ("change", "message"),
     [
         (lambda log: {"actions": log["actions"][::-1]}, "cannot be rebuilt, since the logged"),
-        (lambda log: {"actions": b"\xff" * len(log["actions"])}, "is damaged"),
-        (lambda log: {"snapshots": [x[:99] for x in log["snapshots"]]}, "is damaged"),
+        *(
+            pytest.param(change, "is damaged", marks=pytest.mark.slow)
+            for change in (
+                lambda log: {"actions": b"\xff" * len(log["actions"])},
+                lambda log: {"snapshots": [x[:99] for x in log["snapshots"]]},
+            )
+        ),
     ],
     ids=["other actions", "no such action", "no snapshot"],
 )
