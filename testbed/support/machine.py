@@ -4,6 +4,7 @@ Every call that only some systems have is in this module, which does without the
 """
 
 import contextlib
+import ctypes
 import errno
 import itertools
 import math
@@ -71,6 +72,12 @@ def stop_preempting() -> None:
     with contextlib.suppress(OSError):  # Only a hint, which a sandbox may refuse.
         if hasattr(os, "SCHED_BATCH") and os.sched_getscheduler(0) == os.SCHED_OTHER:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def release_freed_memory() -> None:
+    """Gives freed memory back to the system. glibc would keep a thread's for other new threads."""
+    if os.name == "posix" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def sync_folder(folder: Path) -> None:

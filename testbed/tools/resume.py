@@ -51,6 +51,7 @@ def resume(
     from testbed.runs import record, stored
     from testbed.runs.folder import RunFolder
     from testbed.runs.run_file import RunFile
+    from testbed.support import machine
 
     folder, file = RunFolder(run_dir or run), run_dir and RunFile(run, paper)
     config = file.config if file else folder.read_config(paper)
@@ -71,7 +72,8 @@ def resume(
         file.rebuild(config)
         if rebuild_only:
             return
-        del file  # It holds a copy of the checkpoint.
+        del file  # Training reads the checkpoint again, and must not hold it twice.
+        machine.release_freed_memory()
         max_minutes = max_minutes and max(max_minutes - (time.monotonic() - began) / 60, 0)
     # The source of its first weights may have trained on since.
     first_weights = folder.checkpoints() and record.read_lineage(folder, config).first_weights
