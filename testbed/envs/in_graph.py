@@ -89,11 +89,15 @@ class PythonSteps:
         self._failure: BaseException | None = None
 
     def step(self, state: tf.Tensor, action: tf.Tensor) -> StepTensors:
-        dtypes = (state.dtype, tf.float32, tf.bool, tf.bool)
-        tensors = tf.numpy_function(self._step, [state, action], dtypes)
-        for number, tensor in enumerate(tensors):
-            tensor.set_shape([] if number else state.shape)
-        return StepTensors(*tensors)
+        # TensorFlow spends longer on each output than CartPole does on a step, so there are few.
+        next_state, scalars = tf.numpy_function(
+            self._step, [state, action], [state.dtype, tf.float32]
+        )
+        next_state.set_shape(state.shape)
+        reward, terminal, ended = tf.unstack(scalars, 3)
+        for scalar in (reward, terminal, ended):
+            scalar.set_shape([])
+        return StepTensors(next_state, reward, terminal > 0, ended > 0)
 
     def allowed_steps(self, steps: int) -> int:
         return steps
@@ -111,8 +115,8 @@ class PythonSteps:
         last = self._transitions[-1]
         return results, PlayedSteps(len(self._transitions), _ends_episode(last), last.result)
 
-    def _step(self, state: np.ndarray, action: np.ndarray) -> tuple[object, ...]:
-        """Plays a step for the op, and returns the values of its `StepTensors`."""
+    def _step(self, state: np.ndarray, action: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Plays a step for the op. Returns the next state, and the other `StepTensors` as a row."""
         try:
             transition = self.environment.step(action.copy() if action.ndim else int(action))
         except BaseException as error:
@@ -123,13 +127,8 @@ class PythonSteps:
                 error.unrecorded_steps = len(self._transitions) + 1
             raise StopIteration from None
         self._transitions.append(transition)
-        next_state = state_after(state, transition.next_frame)
-        return (
-            next_state,
-            np.float32(transition.reward),
-            transition.terminal,
-            _ends_episode(transition),
-        )
+        scalars = transition.reward, transition.terminal, _ends_episode(transition)
+        return state_after(state, transition.next_frame), np.array(scalars, np.float32)
 
 
 class CompiledSteps:

@@ -107,9 +107,9 @@ class PlainFrames:
 
     def stacks(self, steps: np.ndarray) -> np.ndarray:
         """Returns the [N, size, history] states made of the observations of [N, history] steps."""
-        frames = self._frames[steps % len(self._frames)]
+        frames = self._frames.take(steps % len(self._frames), axis=0)
         frames[steps == BLANK] = 0
-        return np.asarray(np.moveaxis(frames, 1, -1))
+        return frames.transpose(0, *range(2, frames.ndim), 1)
 
     def save(self, size: int) -> dict[str, Any]:
         """Returns the ring's first `size` slots, for a checkpoint."""

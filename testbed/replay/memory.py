@@ -72,7 +72,7 @@ class ReplayMemory:
         self._last_frames.pop(step - self._capacity, None)
         self._newest_frame = transition.next_frame
 
-        age = 0 if transition.first else min(previous["age"] + 1, self.history)
+        age = 0 if transition.first else min(int(previous["age"]) + 1, self.history)
         record = (transition.action, transition.reward, transition.terminal, age)
         self._records[step % self._capacity] = record
         self._frames.put(step, transition.frame)
@@ -123,30 +123,32 @@ class ReplayMemory:
         ready = self.ready()
         if steps.min() < ready.start or steps.max() >= ready.stop:
             raise IndexError(f"only the steps in {ready} are ready")
-        offsets = np.arange(self._n_steps)
-        window = steps[:, None] + offsets  # [B, n]
-        records = self._records[window % self._capacity]
+        offsets = np.arange(self._n_steps + 1)
+        window = steps[:, None] + offsets  # [B, n + 1]: the steps to sum over, and the one after.
+        records = self._records.take(window % self._capacity)
+        ages, terminals = records["age"], records["terminal"][:, :-1]
 
-        # A sum stops at a terminal, or where no step of the same episode follows.
-        opens_episode = self._records["age"][(window + 1) % self._capacity] == 0
-        nothing_follows = opens_episode | (window + 1 == self.steps)
-        last = np.argmax(records["terminal"] | nothing_follows | (offsets == offsets[-1]), axis=1)
-        rows = np.arange(len(steps))
-        terminal = records["terminal"][rows, last]
-        rewards = np.where(offsets <= last[:, None], records["reward"], 0)
+        # A sum stops at a terminal, where no step of the same episode follows, or after n steps.
+        nothing_follows = ((ages == 0) | (window == self.steps))[:, 1:]
+        stops = terminals | nothing_follows
+        stops[:, -1] = True
+        rows, last = np.arange(len(steps)), stops.argmax(axis=1)
+        terminal = terminals[rows, last]
+        discounts = self._gamma**offsets
+        rewards = np.where(offsets <= last[:, None], records["reward"], 0) * discounts
 
         states = self._states(
             newest=np.concatenate([steps, steps + last + 1]),
-            ages=np.concatenate([records["age"][:, 0], records["age"][rows, last] + 1]),
+            ages=np.concatenate([ages[:, 0], ages[rows, last] + 1]),
         )
-        state, next_state = np.split(states, 2)
-        for row in np.flatnonzero(nothing_follows[rows, last] & ~terminal):
+        state, next_state = states[: len(steps)], states[len(steps) :]
+        for row in (nothing_follows[rows, last] & ~terminal).nonzero()[0]:
             next_state[row, ..., -1] = self._frame_after(int(steps[row] + last[row]))
         return Batch(
             state=state,
             action=records["action"][:, 0],
-            reward=(rewards * self._gamma**offsets).sum(axis=1).astype(np.float32),
-            discount=np.where(terminal, 0, self._gamma ** (last + 1)).astype(np.float32),
+            reward=rewards[:, :-1].sum(axis=1).astype(np.float32),
+            discount=(discounts[last + 1] * ~terminal).astype(np.float32),
             next_state=next_state,
         )
 

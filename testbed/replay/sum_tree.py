@@ -1,8 +1,11 @@
 """A tree of sums, for drawing slots in proportion to their priorities (Schaul et al. 2016)."""
 
+import math
+
 import numpy as np
 
-_CHILDREN = 32  # A batch takes a NumPy call per level, so the tree is wide: 4 levels for a million.
+# Each level costs a batch several NumPy calls, so the tree is wide: a million slots take three.
+_CHILDREN, _MOST_ROOT_CHILDREN = 32, 2_048
 _FEW_NODES = 64  # Up to here, adding a node up twice costs less than looking for repeats.
 
 
@@ -17,15 +20,17 @@ class SumTree:
             raise ValueError(f"capacity must be at least 1, not {capacity}")
         self._levels: list[np.ndarray] = []  # The leaves first. Row i holds node i's children.
         nodes = capacity
-        while nodes > 1 or not self._levels:
+        while nodes > _MOST_ROOT_CHILDREN or not self._levels:
             nodes = -(-nodes // _CHILDREN)
             self._levels.append(np.zeros((nodes, _CHILDREN)))
         self._leaves = self._levels[0].reshape(-1)[:capacity]
+        self._root = np.zeros(nodes)  # The sums of its children.
+        self._sums = [*(level.reshape(-1) for level in self._levels[1:]), self._root]
 
     @property
     def total(self) -> float:
         """Returns the sum of all the priorities."""
-        return float(self._levels[-1].cumsum()[-1])
+        return float(self._root.cumsum()[-1])
 
     def get(self, slots: np.ndarray) -> np.ndarray:
         """Returns the priorities of these slots."""
@@ -40,11 +45,11 @@ class SumTree:
             raise ValueError("priorities must be finite and not negative")
         self._leaves[slots] = priorities
         nodes = slots % len(self._leaves)
-        for children, parents in zip(self._levels, self._levels[1:], strict=False):
+        for children, sums in zip(self._levels, self._sums, strict=True):
             nodes = nodes // _CHILDREN
             if len(nodes) > _FEW_NODES:
                 nodes = np.unique(nodes)
-            parents.reshape(-1)[nodes] = children[nodes].cumsum(axis=1)[:, -1]
+            sums[nodes] = children.take(nodes, axis=0).sum(axis=1)
 
     def find(self, shares: np.ndarray) -> np.ndarray:
         """Returns the slots that lie these [B] shares along the total. None has priority 0.
@@ -72,15 +77,17 @@ class SumTree:
         >>> tree.find((np.arange(10) + 0.5) / 10).tolist()
         [5, 6, 6, 40, 40, 40, 41, 41, 41, 41]
         """
-        if (total := self.total) == 0:
+        ends = self._root.cumsum()
+        if (total := ends[-1]) == 0:
             raise ValueError("every priority is 0")
-        remaining, rows = shares * total, np.arange(len(shares))
-        nodes = np.zeros(len(shares), np.int64)
+        # Rounding must not carry a query past the last child that has any priority.
+        remaining = np.minimum(shares * total, math.nextafter(total, 0))
+        nodes, rows = ends.searchsorted(remaining, side="right"), np.arange(len(shares))
+        start = ends[nodes - 1] * (nodes > 0)
         for level in reversed(self._levels):
-            ends = level[nodes].cumsum(axis=1)
-            # Rounding must not carry a query past the last child that has any priority.
-            remaining = np.minimum(remaining, np.nextafter(ends[:, -1], 0))
-            child = (ends <= remaining[:, None]).sum(axis=1)
-            remaining -= np.where(child > 0, ends[rows, child - 1], 0)
+            ends = level.take(nodes, axis=0).cumsum(axis=1)
+            remaining = np.minimum(remaining - start, np.nextafter(ends[:, -1], 0))
+            child = (ends > remaining[:, None]).argmax(axis=1)
+            start = ends[rows, child - 1] * (child > 0)
             nodes = nodes * _CHILDREN + child
         return nodes
