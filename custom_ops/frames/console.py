@@ -33,11 +33,12 @@ class _Console(ctypes.Structure):
 
     _fields_ = (
         *((name, c_void_p) for name in Addresses._fields),
-        *((name, c_void_p) for name in ("shrink", "screens", "frame", "place_values")),
+        *((name, c_void_p) for name in ("shrink", "screens", "frame", "screens_of_frame")),
+        ("place_values", c_void_p),
         ("score_jump", c_int64),
         *((name, c_void_p) for name in ("state", "log")),
         *((name, c_int32) for name in ("log_capacity", "logged_steps", "terminal")),
-        *((name, c_int32) for name in ("frames", "reward", "life_lost")),
+        *((name, c_int32) for name in ("frames", "reward", "life_lost", "has_frame")),
     )
 
 
@@ -63,6 +64,7 @@ class Console:
         check_size(_Console, functions.custom_ops_console_bytes())
         self._shrinker, self._frame = shrinker, np.zeros(shrinker.shape, np.uint8)
         self._state = np.zeros((*shrinker.shape, _HISTORY), np.uint8)
+        self._screens_of_frame = np.zeros_like(shrinker.screens)
         self._log = np.zeros((MOST_LOGGED_STEPS, 2), np.int32)
         self._place_values = np.array(place_values, np.int32).reshape(_RAM_BYTES)
         self._console = _Console(
@@ -70,6 +72,7 @@ class Console:
             shrink=shrinker.address,
             screens=shrinker.screens.ctypes.data,
             frame=self._frame.ctypes.data,
+            screens_of_frame=self._screens_of_frame.ctypes.data,
             place_values=self._place_values.ctypes.data,
             score_jump=score_jump,
             state=self._state.ctypes.data,

@@ -66,5 +66,7 @@ extern "C" void custom_ops_play(Console* console, const uint8_t* actions, int32_
     if (until_game_over && c.game_over(c.emulator, true)) break;
     if (until_life_lost && c.life_lost) break;
   }
-  ShrinkScreens(c.shrink, c.screens, c.frame);
+  ShrinkScreens(c.shrink, c.screens, c.has_frame ? c.screens_of_frame : nullptr, c.frame);
+  std::copy_n(c.screens, 2 * size, c.screens_of_frame);
+  c.has_frame = true;
 }

@@ -14,6 +14,7 @@ struct Console {
   const uint8_t* ram;     // Likewise.
   const Shrink* shrink;
   uint8_t *screens, *frame;
+  uint8_t* screens_of_frame;  // Those that the frame was made from, if `has_frame`.
 
   const int32_t* place_values;  // What a unit of each byte of RAM adds to the score.
   int64_t score_jump;           // What the score changes by as it rolls over. Never 0.
@@ -24,6 +25,7 @@ struct Console {
   int32_t log_capacity, logged_steps, terminal;
 
   int32_t frames, reward, life_lost;  // What the last call of custom_ops_play did.
+  int32_t has_frame;
 };
 
 // Emulates a frame for each action, keeps the screens of the last two, and shrinks them.

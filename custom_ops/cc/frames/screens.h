@@ -17,4 +17,7 @@ struct Shrink {
   double divisor;
 };
 
-void ShrinkScreens(const Shrink* shrink, const uint8_t* screens, uint8_t* frame);
+// If `frame` was made from the screens `before`, only the rows that differ are made again.
+// Otherwise `before` is null.
+void ShrinkScreens(const Shrink* shrink, const uint8_t* screens, const uint8_t* before,
+                   uint8_t* frame);

@@ -37,7 +37,7 @@ bool GravesByOuter(const GravesUpdate<float>& update, const Outer& outer, const 
 }
 
 extern const Kernels kKernels = {
-    AllFinite, DenseForward, DenseBackward, Graves<float>, Graves<double>,
+    AllFinite, CopyAndCheck, DenseForward, DenseBackward, Graves<float>, Graves<double>,
     LstmForward, LstmBackward, OuterWrite, OuterSumOfSquares, RMSPropByArray, RMSPropByOuter,
     AdamByArray, AdamByOuter, GravesByOuter,
     DistinctCells, DistinctRowPatches, ToFloats, TableConvForward, TableConvBackward, AddToRows};

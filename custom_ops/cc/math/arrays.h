@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <cstring>
-#include <new>
+#include <memory>
 #include <vector>
 
 #include "kernels.h"
@@ -37,15 +37,16 @@ struct Partition {
 // An array of floats that starts on a cache line, and is uninitialised unless a value is given.
 class Scratch {
  public:
-  explicit Scratch(int64_t size)
-      : data_(static_cast<float*>(operator new(size * sizeof(float), kCacheLine))) {}
+  // It aligns the memory itself, since the C library's aligned allocation is several times slower.
+  explicit Scratch(int64_t size) : memory_(new float[size + kFloatsPerCacheLine]) {
+    const int64_t position = reinterpret_cast<uintptr_t>(memory_.get()) / sizeof(float);
+    data_ = memory_.get() + (-position & (kFloatsPerCacheLine - 1));
+  }
   Scratch(int64_t size, float value) : Scratch(size) { std::fill_n(data_, size, value); }
-  Scratch(const Scratch&) = delete;
-  ~Scratch() { operator delete(data_, kCacheLine); }
   operator float*() const { return data_; }
 
  private:
-  static constexpr std::align_val_t kCacheLine{64};
+  std::unique_ptr<float[]> memory_;
   float* data_;
 };
 
@@ -68,6 +69,17 @@ inline bool AreFinite(const float* values, int64_t size) {
     largest = std::max(largest, bits & kExponent);
   }
   return largest != kExponent;
+}
+
+// Copies the values, and returns whether they are finite, which it sees while they are in cache.
+inline bool CopyAndCheck(const float* from, int64_t size, float* to) {
+  bool finite = true;
+  for (int64_t first = 0, count; first < size; first += count) {
+    count = std::min<int64_t>(size - first, 2048);
+    std::memcpy(to + first, from + first, count * sizeof(float));
+    finite &= AreFinite(to + first, count);
+  }
+  return finite;
 }
 
 // Runs `AreFinite` on several threads.

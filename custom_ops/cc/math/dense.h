@@ -107,10 +107,9 @@ inline void MultiplyVectorByNoise(const Dense& dense, const ActiveColumns& activ
 inline void DenseForward(const Dense& dense, const float* bias, float* output,
                          const ForEach& for_each) {
   const Partition parts = PartitionRows(dense);
-  const int64_t size = dense.batch * dense.units;
+  const int64_t stride = PaddedStride(dense.units), size = dense.batch * stride;
+  const Offsets by_stride = Strided(std::max(dense.batch, kBlockRows), stride);
   const Offsets input_rows = Strided(dense.batch, dense.inputs);
-  const Offsets output_rows = Strided(dense.batch, dense.units);
-  const Offsets block_rows = Strided(kBlockRows, PaddedStride(dense.units));
   Scratch sums(parts.count * size);
   for_each(parts.count, [&](int64_t task) {
     const ActiveColumns active(dense, parts.begin(task), parts.begin(task + 1));
@@ -120,17 +119,17 @@ inline void DenseForward(const Dense& dense, const float* bias, float* output,
       if (dense.sigma) MultiplyVectorByNoise(dense, active, sum);
       return MultiplyVector(dense, active, sum);
     }
-    Scratch block(dense.sigma ? kBlockRows * PaddedStride(dense.units) : 0);
+    Scratch block(dense.sigma ? kBlockRows * stride : 0);
     for (int64_t first = 0; first < active.count; first += kBlockRows) {
       Product product{dense.batch, std::min(kBlockRows, active.count - first), dense.units,
                       dense.input, input_rows.data(), &active.columns[first],
                       dense.weights, &active.b_rows[first],
-                      sum, output_rows.data()};
+                      sum, by_stride.data()};
       if (dense.sigma) {
         for (int64_t k = 0; k < product.depth; ++k) {
-          NoisyRow(dense, active.columns[first + k], block + block_rows[k]);
+          NoisyRow(dense, active.columns[first + k], block + by_stride[k]);
         }
-        product.b = block, product.b_depth = block_rows.data();
+        product.b = block, product.b_depth = by_stride.data();
       }
       product.accumulate = true;
       product.upcoming = {dense.weights, &active.b_rows[first + kBlockRows],
@@ -138,10 +137,10 @@ inline void DenseForward(const Dense& dense, const float* bias, float* output,
       Multiply(product);
     }
   });
-  for (int64_t row : output_rows) std::copy_n(bias, dense.units, output + row);
-  AddRows(parts.count, size, sums, output);
-  if (dense.relu) {
-    for (int64_t i = 0; i < size; ++i) output[i] = output[i] < 0 ? 0 : output[i];
+  std::vector<const float*> terms(parts.count);
+  for (int64_t i = 0; i < dense.batch; ++i) {
+    for (int64_t task = 0; task < parts.count; ++task) terms[task] = sums + task * size + i * stride;
+    SumRows(bias, terms.data(), parts.count, dense.units, dense.relu, output + i * dense.units);
   }
 }
 

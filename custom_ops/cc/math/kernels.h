@@ -117,6 +117,7 @@ struct Adam {
 // No size may be 0, except an array's, an Outer's batch, and the length of a table.
 struct Kernels {
   bool (*all_finite)(const float* values, int64_t size, const ForEach&);
+  bool (*copy_and_check)(const float* from, int64_t size, float* to);
   void (*dense)(const Dense&, const float* bias, float* output, const ForEach&);
   void (*dense_backward)(const Dense&, const Backward&, const ForEach&);
   void (*graves_float)(const GravesUpdate<float>&, int64_t size, const ForEach&);

@@ -23,22 +23,30 @@ template <typename Use>
 void ForEachRow(const Outer& outer, const ForEach& for_each, const Use& use) {
   const Dense layer = AsLayerInput(outer);
   const Partition parts = PartitionRows(layer);
-  constexpr int64_t kRows = 24;
-  const Offsets input_rows = Strided(outer.batch, outer.inputs);
-  const Offsets by_units = Strided(std::max(kRows, outer.batch), outer.units);
+  const int64_t stride = PaddedStride(outer.units);
+  const Offsets by_stride = Strided(std::max(kBlockRows, outer.batch), stride);
+  const Offsets by_batch = Strided(kBlockRows, outer.batch), in_order = Strided(outer.batch, 1);
+  Scratch delta(outer.batch * stride);  // Both factors are copied, so that they stay in the cache.
+  for (int64_t k = 0; k < outer.batch; ++k) {
+    std::copy_n(outer.delta + k * outer.units, outer.units, delta + k * stride);
+  }
   for_each(parts.count, [&](int64_t task) {
-    Scratch block(kRows * outer.units);
+    Scratch block(kBlockRows * stride), inputs(kBlockRows * outer.batch);
     const ActiveColumns active(layer, parts.begin(task), parts.begin(task + 1));
     int64_t row = parts.begin(task);
-    for (int64_t first = 0; first < active.count; first += kRows) {
-      const int64_t rows = std::min(kRows, active.count - first);
+    for (int64_t first = 0; first < active.count; first += kBlockRows) {
+      const int64_t rows = std::min(kBlockRows, active.count - first);
+      for (int64_t i = 0; i < rows; ++i) {
+        const float* column = outer.input + active.columns[first + i];
+        for (int64_t k = 0; k < outer.batch; ++k) inputs[by_batch[i] + k] = column[k * outer.inputs];
+      }
       Multiply({rows, outer.batch, outer.units,
-                outer.input, &active.columns[first], input_rows.data(),
-                outer.delta, by_units.data(),
-                block, by_units.data()});
+                inputs, by_batch.data(), in_order.data(),
+                delta, by_stride.data(),
+                block, by_stride.data()});
       for (int64_t i = 0; i < rows; ++i) {
         while (row < active.columns[first + i]) use(task, row++, nullptr);
-        use(task, row++, block + i * outer.units);
+        use(task, row++, block + by_stride[i]);
       }
     }
     while (row < parts.begin(task + 1)) use(task, row++, nullptr);

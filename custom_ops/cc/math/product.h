@@ -29,6 +29,31 @@ typedef float Vector __attribute__((vector_size(kLanes * sizeof(float)), aligned
 inline Vector Load(const float* address) { return *reinterpret_cast<const Vector*>(address); }
 inline void Store(float* address, Vector value) { *reinterpret_cast<Vector*>(address) = value; }
 
+// Sets sum = relu(start + the `count` rows), with the ReLU optional, and a null `start` for zeros.
+template <int Vectors = 8>
+void SumRows(const float* start, const float* const* rows, int64_t count, int64_t size, bool relu,
+             float* sum, int64_t j = 0) {
+  if constexpr (Vectors > 0) {
+    for (; j + Vectors * kLanes <= size; j += Vectors * kLanes) {
+      Vector values[Vectors];
+      for (int v = 0; v < Vectors; ++v) values[v] = start ? Load(start + j + v * kLanes) : Vector{};
+      for (int64_t i = 0; i < count; ++i) {
+        for (int v = 0; v < Vectors; ++v) values[v] += Load(rows[i] + j + v * kLanes);
+      }
+      for (int v = 0; v < Vectors; ++v) {
+        Store(sum + j + v * kLanes, relu ? (values[v] < 0 ? Vector{} : values[v]) : values[v]);
+      }
+    }
+    if (j < size) SumRows<Vectors / 2>(start, rows, count, size, relu, sum, j);
+  } else {
+    for (; j < size; ++j) {
+      float value = start ? start[j] : 0;
+      for (int64_t i = 0; i < count; ++i) value += rows[i][j];
+      sum[j] = relu && value < 0 ? 0 : value;
+    }
+  }
+}
+
 // A plan for fetching the caller's next operands into the cache while the multipliers are busy.
 // Each of `rounds` rounds fetches start[offsets[k]] for every k of the product, and moves `start`
 // on. So it does with `second`, if there is one.

@@ -15,14 +15,19 @@ namespace custom_ops::INSTRUCTION_SET {
 
 // The rows of the input that one tap meets, and the weights that it multiplies them by.
 struct Tap {
-  Tap(const TableConv& conv, int64_t tap) : place(conv.rows, kNoRow), weights(conv.depth()) {
-    rows.reserve(std::min(conv.rows, conv.count));
-    for (int64_t patch = 0; patch < conv.count; ++patch) {
-      const int32_t row = conv.patches[patch * conv.taps() + tap];
-      if (row == kNoRow || place[row] != kNoRow) continue;
-      place[row] = rows.size();
-      rows.push_back(row * conv.depth());
+  Tap(const TableConv& conv, int64_t tap)
+      : rows(std::min(conv.rows, conv.count) + 1), place(conv.rows, kNoRow), weights(conv.depth()) {
+    int32_t count = 0;
+    const int64_t taps = conv.taps(), depth = conv.depth();
+    for (int64_t at = tap, end = conv.count * taps; at < end; at += taps) {
+      const int32_t row = conv.patches[at];
+      if (row == kNoRow) continue;
+      const bool is_new = place[row] == kNoRow;  // Without a branch, which could not be foreseen.
+      rows[count] = row * depth;
+      place[row] += is_new * (count - kNoRow);
+      count += is_new;
     }
+    rows.resize(count);
     const int64_t run = conv.cell * conv.channels, line = conv.taps_across * run;
     const int64_t corner = tap / conv.taps_across * conv.cell * line + tap % conv.taps_across * run;
     for (int64_t y = 0, k = 0; y < conv.cell; ++y) {
@@ -37,22 +42,6 @@ struct Tap {
   Offsets weights;             // where the filters lie for each of a row's numbers
   std::optional<Scratch> results;
 };
-
-// Sets sum = relu(start + the `count` rows), with the ReLU optional, and a null `start` for zeros.
-inline void SumRows(const float* start, const float* const* rows, int64_t count, int64_t size,
-                  bool relu, float* sum) {
-  int64_t j = 0;
-  for (; j + kLanes <= size; j += kLanes) {
-    Vector value = start ? Load(start + j) : Vector{};
-    for (int64_t i = 0; i < count; ++i) value += Load(rows[i] + j);
-    Store(sum + j, relu ? (value < 0 ? Vector{} : value) : value);
-  }
-  for (; j < size; ++j) {
-    float value = start ? start[j] : 0;
-    for (int64_t i = 0; i < count; ++i) value += rows[i][j];
-    sum[j] = relu && value < 0 ? 0 : value;
-  }
-}
 
 constexpr int64_t kRowsPerTask = 256;
 

@@ -98,9 +98,14 @@ class CopyVariableOp : public tf::OpKernel {
     if (!copy->is_initialized) to = from;
     OP_REQUIRES_OK(context, CheckVariable("copy", to, from.shape()));
     OP_REQUIRES_OK(context, PrepareToWrite(to));
-    std::copy_n(from.flat<float>().data(), from.NumElements(), to.flat<float>().data());
     copy->is_initialized = true;
+    if (from.NumElements() == 0) return;
+    const bool finite = kernels_->copy_and_check(Floats(from), from.NumElements(), Floats(to));
+    VariableBuffer::Of(to)->known_finite = finite && !copy->copy_on_read_mode;
   }
+
+ private:
+  const Kernels* const kernels_ = FindKernels("");
 };
 
 ON_CPU("ApplySharedRMSProp", ApplySharedRMSPropOp);
