@@ -78,9 +78,7 @@ def _as_grid(state: tf.Tensor, spec: Spec) -> tf.Tensor:
             "MinAtar's convolution needs a grid of the shape (height, width, planes), at least "
             "3 x 3. Give an --env such as MinAtar/Breakout-v0, or choose another --preset."
         )
-    grids = tf.reshape(state, [-1, *shape])
-    # As black and white pixels, they get the quicker convolution. It reads 255 as 1.
-    return 255 * tf.cast(grids > 0, tf.uint8) if spec.is_boolean else grids
+    return tf.reshape(state, [-1, *shape])
 
 
 def _parameters(shape: list[int], biases: int, config: Config) -> tuple[tf.Variable, tf.Variable]:

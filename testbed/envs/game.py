@@ -21,7 +21,6 @@ class Spec:
     continuous: bool = False  # Then `num_actions` is the length of an action's vector.
     # The shape of a grid before it was flattened, in row-major order. None if it is no grid.
     grid_shape: tuple[int, ...] | None = dataclasses.field(default=None, kw_only=True)
-    is_boolean: bool = dataclasses.field(default=False, kw_only=True)  # All its numbers are 0 or 1.
 
     @property
     def is_image(self) -> bool:

@@ -59,14 +59,13 @@ def test_one_update_matches_float64_numpy(batch, preset, flags, rule):
     check_first_update(config, Spec(num_actions=6), batch, batch, rule)
 
 
-@pytest.mark.parametrize("is_boolean", [False, True])
-def test_minatars_update_matches_float64_numpy(is_boolean):
+def test_minatars_update_matches_float64_numpy():
     random = np.random.default_rng(0)
     grids = np.float32(random.random((2, 32, 10, 10, 4)) < 0.1)
     rest = random.integers(6, size=32), np.resize([0, 0.5, 3], 32), np.resize([0.99, 0], 32)
     flat, pixels = (Batch(x[0], *rest, x[1]) for x in (grids.reshape(2, 32, 400, 1), 255 * grids))
     config = dataclasses.replace(MINATAR, initial_target_copy=False)
-    spec = Spec(6, (400,), grid_shape=(10, 10, 4), is_boolean=is_boolean)
+    spec = Spec(6, (400,), grid_shape=(10, 10, 4))
     online = check_first_update(config, spec, flat, pixels, {"mean": True, "epsilon": 1e-4})
     shapes = [online[f"{layer}/weights"].shape for layer in ("conv1", "dense1", "output")]
     assert shapes == [(3, 3, 4, 16), (8 * 8 * 16, 128), (128, 6)]

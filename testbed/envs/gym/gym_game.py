@@ -60,11 +60,7 @@ class GymGame(Game):
             size = self.action_space.low.size if actions == "Box" else int(self.action_space.n)
         self.observer = make_observer(self._env, name, resize, observations, observation_keys)
         self.spec = Spec(
-            size,
-            self.observer.frame_shape,
-            actions == "Box",
-            grid_shape=self.observer.grid_shape,
-            is_boolean=self.observer.is_boolean,
+            size, self.observer.frame_shape, actions == "Box", grid_shape=self.observer.grid_shape
         )
 
     def start(self, random: np.random.Generator) -> np.ndarray:

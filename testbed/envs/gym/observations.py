@@ -52,7 +52,7 @@ def make_observer(
 class Pictures:
     """A maker of grey 84x84 frames, with the space's lower bound black and its upper one white."""
 
-    frame_shape, grid_shape, is_boolean = (pixels.SIZE, pixels.SIZE), None, False
+    frame_shape, grid_shape = (pixels.SIZE, pixels.SIZE), None
 
     def __init__(
         self, space: Any, name: str, shape: tuple[int, ...], resize: str, raw: bool
@@ -139,7 +139,7 @@ class Vectors:
         self.grid_shape = tuple(map(int, shape)) if len(shape) >= 2 else None
         # The library would cast an array to the space's type, which turns -1 into 255.
         self._is_array = bool(shape) and not raw
-        self.is_boolean = self._is_array and space.dtype == bool
+        self._is_boolean = self._is_array and space.dtype == bool
         if not _flattens(space):
             raise UserError(
                 f"--env {name} has the observations {space}. Observations may be pictures, or any "
@@ -170,7 +170,7 @@ class Vectors:
 
     def scale(self, flat: np.ndarray) -> np.ndarray:
         """Returns such [..., N] numbers as float32, with the `scaled` ones brought within ±1."""
-        if self.is_boolean and flat.dtype == bool:
+        if self._is_boolean and flat.dtype == bool:  # Scaling would leave 0 and 1 as they are.
             return flat.astype(np.float32)
         if len(self.scaled):
             flat = flat.astype(np.float64)
