@@ -57,8 +57,9 @@ class GraphAgent(abc.ABC):
             self._redraws = [] if session else [graphs.count_redraws()]
             self.signature = self.build()
             self.variables = tf.global_variables()[others:]
+            initializer = tf.variables_initializer(self.variables)
             self.session.run([count.initializer for count in self._redraws])
-            self.session.run(tf.variables_initializer(self.variables))
+            self.session.run(initializer)
 
     @abc.abstractmethod
     def build(self) -> Signature:
@@ -130,14 +131,15 @@ class GraphAgent(abc.ABC):
     @functools.cached_property
     def _predict_call(self) -> graphs.Call:
         """The call from the signature's states to its outputs."""
-        return graphs.Call(
-            self.session, [self.signature.states], [*self.signature.outputs.values()]
-        )
+        with self.graph.as_default():  # An output may be a variable, which must be read.
+            outputs = [tf.convert_to_tensor(x) for x in self.signature.outputs.values()]
+        return graphs.Call(self.session, [self.signature.states], outputs)
 
     def _own_session(self) -> tf.Session:
         """Returns a session on a new graph. It allows a `head_start` where that saves time."""
-        threads = 1 if self.is_threaded else graphs.default_threads_per_op()
-        shared = threads > 1 and self.spec.is_image and self.config.tuned and not self.on_gpu
+        is_image = self.spec.is_image
+        threads = 1 if self.is_threaded else graphs.default_threads_per_op(is_small=not is_image)
+        shared = threads > 1 and is_image and self.config.tuned and not self.on_gpu
         kind = SharedSession if shared else tf.Session
         graph = tf.Graph()
         graph.seed = self.config.seed  # For first weights that TensorFlow's own initializers draw.

@@ -45,15 +45,21 @@ def building(graph: tf.Graph, config: RunConfig, on_gpu: bool) -> Iterator[None]
         raise UserError(str(error)) from error
 
 
-def default_threads_per_op() -> int:
-    """Returns how many threads share an op: `TF_NUM_INTRAOP_THREADS`, or one for each core."""
-    return int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or machine.cores()
+def default_threads_per_op(is_small: bool = False) -> int:
+    """Returns how many threads share an op: `TF_NUM_INTRAOP_THREADS`, or one for each core.
+
+    A small network gets one, since its ops take less time than waking another thread does.
+    """
+    asked = int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0)
+    return asked or (1 if is_small else machine.cores())
 
 
 def make_session(
     graph: tf.Graph, on_gpu: bool, threads_per_op: int = 0, kind: type[tf.Session] = tf.Session
 ) -> tf.Session:
-    """Returns a session for the graph. A process's first one fixes `threads_per_op` for all."""
+    """Returns a session for the graph, in which an op may use so many threads."""
+    # Without this, all of a process's sessions would share the pool that the first one asked for.
+    os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
     options = tf.ConfigProto(
         # -1 runs the graph on the calling thread. The networks are chains with nothing to run side
         # by side, and waking a pool costs more than acting does.

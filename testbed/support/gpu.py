@@ -16,7 +16,7 @@ def check_usable(make_session: Callable[..., tf.Session]) -> None:
 
     TensorFlow also lists a GPU that is too new or too old for its kernels, that has no memory
     left, or whose cuDNN is of the wrong version. Those fail only at a session or an op.
-    The caller makes the session, since a process's first one fixes its threads and GPU memory.
+    The caller makes the session, since a process's first one fixes its use of GPU memory.
     """
     with tf.Graph().as_default() as graph:
         images = tf.placeholder(tf.float32, [2, 2, 2, 2])  # Constants would be folded on the CPU.

@@ -54,6 +54,8 @@ class Crew {
   static constexpr int kMaxSpinning = 3;
   // This outlasts the emulator's step and the drawing of a batch, which lie between two ops.
   static constexpr std::chrono::milliseconds kSpinTime{3};
+  // Closing a session waits for its pool's threads, which another session's jobs must not keep.
+  static constexpr std::chrono::seconds kLongestStay{1};
 
   // One parallel loop, whose tasks the threads claim by an atomic counter.
   struct Job {
@@ -84,8 +86,9 @@ class Crew {
   // Joins each job after the one with this number, until none has come for a while.
   static void SpinForJobs(uint64_t seen, int threads) {
     auto deadline = Clock::now() + kSpinTime;
+    const auto last = Clock::now() + kLongestStay;
     while (Clock::now() < deadline && spinning_ + second_callers < threads) {
-      if (JoinNext(seen)) deadline = Clock::now() + kSpinTime;
+      if (JoinNext(seen)) deadline = std::min(Clock::now() + kSpinTime, last);
     }
     --spinning_;
   }
