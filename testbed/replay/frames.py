@@ -109,7 +109,7 @@ class PlainFrames:
         """Returns the [N, size, history] states made of the observations of [N, history] steps."""
         frames = self._frames.take(steps % len(self._frames), axis=0)
         frames[steps == BLANK] = 0
-        return frames.transpose(0, *range(2, frames.ndim), 1)
+        return np.asarray(frames.transpose(0, *range(2, frames.ndim), 1))
 
     def save(self, size: int) -> dict[str, Any]:
         """Returns the ring's first `size` slots, for a checkpoint."""

@@ -90,4 +90,4 @@ class SumTree:
             child = (ends > remaining[:, None]).argmax(axis=1)
             start = ends[rows, child - 1] * (child > 0)
             nodes = nodes * _CHILDREN + child
-        return nodes
+        return np.asarray(nodes)
