@@ -66,7 +66,9 @@ def plugin(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     loading._register_plugins.cache_clear()
     yield "MinAtar/Tiny-v0"
-    gymnasium.registry.pop("MinAtar/Tiny-v0", None)
+    for name in [name for name in gymnasium.registry if name.startswith("MinAtar/")]:
+        del gymnasium.registry[name]  # The real package's too, if it is installed.
+    loading._register_plugins.cache_clear()
     sys.modules.pop("tiny_plugin", None)
 
 
