@@ -51,7 +51,6 @@ EVALUATIONS = {
     "a3c": "trained:breakout",
     "rainbow": "trained:pong",
 }
-_EVALUATED_GAMES = 12
 _SCREEN, _STATE = (210, 160, 3), (84, 84, 4)
 # The agent, its method, and the shape of that method's argument.
 CALLS = {
@@ -102,7 +101,7 @@ def main(only: tuple[str, ...] = (), /) -> None:
 
         agents = {f"evaluate, {paper}": agent for paper, agent in EVALUATIONS.items()}
         for name in chosen(agents, "Command | Seconds on one core | On two | Ratio"):
-            command = f"testbed evaluate {agents[name]} --episodes {_EVALUATED_GAMES}"
+            command = f"testbed evaluate {agents[name]}"  # Each plays 30 games.
             (one, _), (two, _) = _run(command, cores=1), _run(command, cores=2)
             print(f"| {name} | {one:.1f} | {two:.1f} | {one / two:.2f} |", flush=True)
 
