@@ -22,9 +22,9 @@ class RunCost(NamedTuple):
 
 
 # The speeds are geometric means from docs/performance.md. A3C's was measured on two cores.
-DQN_COST = RunCost(760, 27e6)
-A3C_COST = RunCost(6_315 / 2, 5.5e6)
-RAINBOW_COST = RunCost(332, 105e6)
+DQN_COST = RunCost(1_618, 27e6)
+A3C_COST = RunCost(12_900 / 2, 5.5e6)
+RAINBOW_COST = RunCost(726, 105e6)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
