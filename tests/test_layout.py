@@ -119,3 +119,15 @@ def test_the_atari_100k_table_has_every_kept_run():
     cut = {run["game"]: run["episodes_cut"] for run in reports if run["episodes_cut"]}
     assert cut == {"breakout": 50, "crazy_climber": 3}
     assert re.search(r"50 of Breakout's.*3 of Crazy Climber's", RESULTS, re.DOTALL)
+
+
+@pytest.mark.parametrize("game", ["breakout", "spaceinvaders"])
+def test_the_minatar_table_has_the_stored_training_games(game):
+    run = f"results/control/dqn-minatar-{game}-seed0"
+    games = csv_rows(ROOT / run / "episodes.csv")
+    cells = []
+    for chosen in (games[-100:], [row for row in games if int(row["frames"]) > 4_500_000]):
+        scores = [float(row["score"]) for row in chosen]
+        error = statistics.stdev(scores) / len(scores) ** 0.5
+        cells.append(f"{statistics.fmean(scores):.1f} ± {error:.1f}")
+    assert f"{run}/curve.png) | {' | '.join(cells)} |" in RESULTS
