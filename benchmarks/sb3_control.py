@@ -4,10 +4,10 @@ The sizes are those of our `control` presets.
 """
 
 import sys
-import time
 from typing import Any
 
 import torch
+from sb3_dqn import train_in_turns
 from stable_baselines3 import A2C, DQN
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -38,17 +38,6 @@ def make_agent(name: str) -> Any:
     return A2C("MlpPolicy", make_vec_env(_ENV, environments), n_steps=20, policy_kwargs=network)
 
 
-def main(name: str) -> None:
-    """Warms the agent up, and then times each number of steps that it reads."""
-    torch.set_num_threads(1)  # More only slow so small a network down.
-    agent = make_agent(name)
-    agent.learn(2_000)
-    print("ready", flush=True)
-    for steps in sys.stdin:
-        start = time.perf_counter()
-        agent.learn(int(steps), reset_num_timesteps=False)
-        print(time.perf_counter() - start, flush=True)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1])
+    torch.set_num_threads(1)  # More only slow so small a network down.
+    train_in_turns(make_agent(sys.argv[1]), untimed_steps=2_000)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from typing import Any
 
 import ale_py
 import gymnasium
@@ -11,7 +12,7 @@ from stable_baselines3.common.vec_env import VecFrameStack
 
 
 def main(game: str, capacity: int, warmup_steps: int, settling_steps: int) -> None:
-    """Warms the agent up, and then times each number of steps that it reads."""
+    """Trains a DQN with Nature's network on a game, in turns."""
     gymnasium.register_envs(ale_py)
     agent = DQN(
         "CnnPolicy",  # Nature's network.
@@ -23,7 +24,12 @@ def main(game: str, capacity: int, warmup_steps: int, settling_steps: int) -> No
         exploration_initial_eps=0.1,
         exploration_final_eps=0.1,
     )
-    agent.learn(warmup_steps + settling_steps)
+    train_in_turns(agent, warmup_steps + settling_steps)
+
+
+def train_in_turns(agent: Any, untimed_steps: int) -> None:
+    """Warms a Stable-Baselines3 agent up, and then times each number of steps that it reads."""
+    agent.learn(untimed_steps)
     print("ready", flush=True)
     for steps in sys.stdin:
         start = time.perf_counter()
