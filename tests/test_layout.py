@@ -6,6 +6,7 @@ import csv
 import importlib
 import json
 import re
+import runpy
 import statistics
 
 import pytest
@@ -87,7 +88,7 @@ def test_the_results_tables_have_the_stored_evaluations():
         for label, *cells in (row for row in rows if "curve.png" in row[0]):
             run = ROOT / re.search(r"(results/.*)/curve.png", label)[1]
             expected = {
-                f"{int(row['frames']) // 10**6}M": f"{float(row['mean']):.1f}"
+                f"{int(row['frames']) // 10**6}M": f"{float(row['mean']):,.1f}"
                 for row in csv_rows(run / "evaluations.csv")
             }
             games = sum(int(row["frames"]) <= 10**6 for row in csv_rows(run / "episodes.csv"))
@@ -95,7 +96,25 @@ def test_the_results_tables_have_the_stored_evaluations():
             shown = [cell.strip() for cell in cells]
             assert shown == [expected.get(heading.strip(), "") for heading in headings[1:]], run
             checked += 1
-    assert checked == 12
+    assert checked == 14
+
+
+def test_the_results_open_with_the_table_that_the_script_prints():
+    script = runpy.run_path(str(ROOT / "benchmarks/paper_scores.py"))
+    assert script["table"](script["read_all"]()) in RESULTS
+
+
+def test_that_table_scores_each_run_as_its_authors_did():
+    def means(run):
+        rows = csv_rows(ROOT / "results/papers" / run / "evaluations.csv")
+        return [float(row["mean"]) for row in rows]
+
+    best = max(means("dqn-nature-breakout-40m-seed0"))
+    assert re.search(rf"\| DQN \| Breakout \| [^|]+ \| {best:.1f} \| 316\.8 \|", RESULTS)
+    # Random play scores 152.1 on Demon Attack.
+    ours = statistics.fmean(means("rainbow-rainbow-demon_attack-seed0"))
+    share = (ours - 152.1) / (2756 - 152.1)
+    assert f"| Rainbow | Demon Attack | 3M | {ours:,.0f} | 2,756 | {share:.0%} |" in RESULTS
 
 
 def test_the_results_have_the_authors_curve_of_a3c():
