@@ -51,7 +51,13 @@ def expected(config: RunConfig, saved_frames: int) -> Pace:
     if not (is_long and has_warmup) or lineage.present_code(config)["paper"]:
         return Pace()
     rehearsal = rehearse(config)
-    return rehearsal.pace if rehearsal.updates else Pace()
+    if not rehearsal.updates:
+        return Pace()
+    if saved_frames:
+        # A resumed run times its own learning. The rehearsal's new agent sees screens that are more
+        # alike, and so learns faster: by half, on Breakout after 16M frames.
+        return Pace(seconds_per_evaluation=rehearsal.pace.seconds_per_evaluation)
+    return rehearsal.pace
 
 
 def rehearse(config: RunConfig) -> "Rehearsal":

@@ -179,6 +179,14 @@ def test_the_forecast_comes_before_the_first_step_and_changes_nothing(
     assert len({(run / "evaluations.csv").read_bytes() for run in tmp_path.iterdir()}) == 1
 
 
+def test_a_resumed_run_takes_only_the_time_of_an_evaluation_from_a_rehearsal(monkeypatch):
+    rehearsed = types.SimpleNamespace(updates=9, pace=pace.Pace(4_700, 20))
+    monkeypatch.setattr(pace, "rehearse", lambda _: rehearsed)
+    config = fields.replace(NATURE, game="breakout")
+    assert pace.expected(config, 0) == pace.Pace(4_700, 20)
+    assert pace.expected(config, 16 * M) == pace.Pace(None, 20)
+
+
 def test_a_rehearsal_times_threads_too(monkeypatch):
     clock = itertools.count()  # It moves on by a second whenever it is read.
     monkeypatch.setattr(pace, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
