@@ -1,6 +1,6 @@
 """Prints the table of our long runs beside the authors' scores, and draws their learning curves.
 
-It reads the CSV files in results/papers. docs/results.md opens with what it makes.
+It reads the CSV files in results/papers. The README and docs/results.md show what it makes.
 """
 
 import statistics
@@ -38,7 +38,6 @@ class LongRun(NamedTuple):
     """One of our runs, with the authors' curve and score."""
 
     agent: str
-    game: str
     goal_frames: int
     evaluations: Mapping[int, float]  # Mean scores, by frames.
     curve: authors.AuthorsCurve
@@ -47,7 +46,7 @@ class LongRun(NamedTuple):
     @property
     def title(self) -> str:
         """The game's name, as it is written."""
-        return GAME_TITLES.get(self.game, self.game.replace("_", " ").title())
+        return GAME_TITLES.get(self.curve.game, self.curve.game.replace("_", " ").title())
 
     @property
     def is_finished(self) -> bool:
@@ -69,7 +68,7 @@ class LongRun(NamedTuple):
     @property
     def share(self) -> float:
         """Our gain over random play, as a share of the authors'."""
-        random = tables.random_score(self.game)
+        random = tables.random_score(self.curve.game)
         return (self.ours - random) / (self.theirs - random)
 
     def cells(self) -> list[str]:
@@ -87,7 +86,7 @@ def read(agent: str, folder: str, goal_frames: int, published_best: float | None
     curve = authors.curve_for(run.config)
     assert curve is not None
     evaluations = {frames: sample.mean for frames, sample in run.evaluations.items()}
-    return LongRun(agent, curve.game, goal_frames, evaluations, curve, published_best)
+    return LongRun(agent, goal_frames, evaluations, curve, published_best)
 
 
 def read_all() -> list[LongRun]:

@@ -99,9 +99,11 @@ def test_the_results_tables_have_the_stored_evaluations():
     assert checked == 14
 
 
-def test_the_results_open_with_the_table_that_the_script_prints():
+def test_the_readme_and_the_results_have_the_table_that_the_script_prints():
     script = runpy.run_path(str(ROOT / "benchmarks/paper_scores.py"))
-    assert script["table"](script["read_all"]()) in RESULTS
+    table = script["table"](script["read_all"]())
+    assert table in RESULTS
+    assert table in (ROOT / "README.md").read_text()
 
 
 def test_that_table_scores_each_run_as_its_authors_did():
