@@ -54,8 +54,8 @@ def expected(config: RunConfig, saved_frames: int) -> Pace:
     if not rehearsal.updates:
         return Pace()
     if saved_frames:
-        # A resumed run times its own learning. The rehearsal's new agent sees screens that are more
-        # alike, and so learns faster: by half, on Breakout after 16M frames.
+        # A resumed run times its own learning. The rehearsal's new agent and small memory are
+        # faster: for DQN on Breakout after 16M frames, they forecast 89 minutes of a true 131.
         return Pace(seconds_per_evaluation=rehearsal.pace.seconds_per_evaluation)
     return rehearsal.pace
 
