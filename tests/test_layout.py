@@ -96,7 +96,7 @@ def test_the_results_tables_have_the_stored_evaluations():
             shown = [cell.strip() for cell in cells]
             assert shown == [expected.get(heading.strip(), "") for heading in headings[1:]], run
             checked += 1
-    assert checked == 14
+    assert checked == 15
 
 
 def test_the_readme_and_the_results_have_the_table_that_the_script_prints():
@@ -123,6 +123,17 @@ def test_the_results_have_the_authors_curve_of_a3c():
     scores = authors.curve("mnih2016_fig3", "a3c_ff", "breakout").scores
     cells = (f"{scores[m * 10**6]:.1f}" for m in (16, 32, 40, 48, 56, 64, 72, 80))
     assert f"| The authors' curve, with 16 threads | {' | '.join(cells)} |" in RESULTS
+
+
+def test_the_results_have_both_smoothed_curves_of_dqn():
+    rows = csv_rows(ROOT / "results/papers/dqn-nature-breakout-40m-seed0/evaluations.csv")
+    means = [float(row["mean"]) for row in rows]
+    theirs = authors.curve("schaul2016_fig7", "dqn", "breakout").scores
+    for cells in (
+        (statistics.fmean(means[:m][-10:]) for m in range(5, 41, 5)),
+        (theirs[m * 10**6] for m in range(5, 41, 5)),
+    ):
+        assert f"| {' | '.join(f'{cell:.1f}' for cell in cells)} |" in RESULTS
 
 
 def test_every_stored_run_of_a_paper_backs_a_finding():

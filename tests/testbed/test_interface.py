@@ -135,9 +135,9 @@ def test_an_lstm_reports_what_it_acted_on_in_the_environments_rewards(tmp_path):
     np.testing.assert_allclose(values, scaled[:, 0] / 0.02, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["trained:pong", "trained:breakout", "trained:dqn-pong"])
+@pytest.mark.parametrize("name", ["pong", "breakout", "dqn-pong", "dqn-breakout"])
 def test_a_shipped_agent_would_notice_a_changed_network(name):
-    assert stored.load(name).probe["outputs"]
+    assert stored.load(f"trained:{name}").probe["outputs"]
 
 
 def test_a_network_with_fewer_layers_does_not_start_from_stored_weights(tmp_path):

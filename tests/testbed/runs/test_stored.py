@@ -149,8 +149,8 @@ def test_the_pong_agent_that_comes_with_the_package_wins(tmp_path, monkeypatch):
     assert report["mean"] > 10
     with pytest.raises(UserError, match="--save needs a run's folder"):
         evaluate("trained:pong", save=True)
-    unknown = r"No agent trained:pnog .* Try trained:breakout or trained:dqn-pong or trained:pong"
-    with pytest.raises(UserError, match=unknown):
+    known = "trained:breakout or trained:dqn-breakout or trained:dqn-pong or trained:pong"
+    with pytest.raises(UserError, match=f"No agent trained:pnog .* Try {known}"):
         evaluate("trained:pnog")
 
     shutil.copytree(FIXTURES / "format-1" / "rainbow", "trained:pong")
@@ -164,8 +164,9 @@ def test_the_nature_agent_that_comes_with_the_package_holds_its_own_at_pong():
     assert report["mean"] > -10  # Random play scores -20.7, and one game is too few to ask a win.
 
 
-def test_the_breakout_agent_that_comes_with_the_package_beats_the_human_score():
-    report = evaluate("trained:breakout", episodes=2)
+@pytest.mark.parametrize("name", ["trained:breakout", "trained:dqn-breakout"])
+def test_the_breakout_agents_that_come_with_the_package_beat_the_human_score(name):
+    report = evaluate(name, episodes=2)
     assert (report["game"], report["cut"]) == ("breakout", [False, False])
     assert report["mean"] > 30.5  # Wang et al. 2016. Random play scores 1.7.
 
