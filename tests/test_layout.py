@@ -106,15 +106,16 @@ def test_the_readme_and_the_results_have_the_table_that_the_script_prints():
     assert table in (ROOT / "README.md").read_text()
 
 
-def test_that_table_scores_each_run_as_its_authors_did():
-    def means(run):
-        rows = csv_rows(ROOT / "results/papers" / run / "evaluations.csv")
-        return [float(row["mean"]) for row in rows]
+def evaluation_means(run):
+    rows = csv_rows(ROOT / "results/papers" / run / "evaluations.csv")
+    return [float(row["mean"]) for row in rows]
 
-    best = max(means("dqn-nature-breakout-40m-seed0"))
+
+def test_that_table_scores_each_run_as_its_authors_did():
+    best = max(evaluation_means("dqn-nature-breakout-40m-seed0"))
     assert re.search(rf"\| DQN \| Breakout \| [^|]+ \| {best:.1f} \| 316\.8 \|", RESULTS)
     # Random play scores 152.1 on Demon Attack.
-    ours = statistics.fmean(means("rainbow-rainbow-demon_attack-seed0"))
+    ours = statistics.fmean(evaluation_means("rainbow-rainbow-demon_attack-seed0"))
     share = (ours - 152.1) / (2756 - 152.1)
     assert f"| Rainbow | Demon Attack | 3M | {ours:,.0f} | 2,756 | {share:.0%} |" in RESULTS
 
@@ -126,8 +127,7 @@ def test_the_results_have_the_authors_curve_of_a3c():
 
 
 def test_the_results_have_both_smoothed_curves_of_dqn():
-    rows = csv_rows(ROOT / "results/papers/dqn-nature-breakout-40m-seed0/evaluations.csv")
-    means = [float(row["mean"]) for row in rows]
+    means = evaluation_means("dqn-nature-breakout-40m-seed0")
     theirs = authors.curve("schaul2016_fig7", "dqn", "breakout").scores
     for cells in (
         (statistics.fmean(means[:m][-10:]) for m in range(5, 41, 5)),
