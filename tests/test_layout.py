@@ -114,6 +114,8 @@ def evaluation_means(run):
 def test_that_table_scores_each_run_as_its_authors_did():
     best = max(evaluation_means("dqn-nature-breakout-40m-seed0"))
     assert re.search(rf"\| DQN \| Breakout \| [^|]+ \| {best:.1f} \| 316\.8 \|", RESULTS)
+    best = max(evaluation_means("a3c-ff-breakout-320m-seed0"))
+    assert re.search(rf"\| A3C \| Breakout \| [^|]+ \| {best:.1f} \| 496\.0 \|", RESULTS)
     # Random play scores 152.1 on Demon Attack.
     ours = statistics.fmean(evaluation_means("rainbow-rainbow-demon_attack-seed0"))
     share = (ours - 152.1) / (2756 - 152.1)
