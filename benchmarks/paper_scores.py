@@ -4,6 +4,7 @@ It reads the CSV files in results/papers. The README and docs/results.md show wh
 """
 
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,7 @@ HEADINGS = ("Agent", "Game", "Frames", "Ours", "The authors'", "Of their gain", 
 DQN_GOAL_SCORE = 250
 A3C_GOAL_SCORE = 400
 RAINBOW_GOAL_SHARE = 0.7  # Of the authors' gain over random play, as a mean over the games.
+ABLATION_GOAL_SHARE = 0.5  # Of our own Rainbow's gain, which the ablation should stay under.
 
 RAINBOW_GAMES = ("demon_attack", "jamesbond", "gopher", "frostbite")
 RAINBOW_FRAMES = 3 * MILLION
@@ -66,10 +68,14 @@ class LongRun(NamedTuple):
         return self.published_best or self.curve.scores[RAINBOW_POINT_FRAMES]
 
     @property
+    def random(self) -> float:
+        """The score of random play."""
+        return tables.random_score(self.curve.game)
+
+    @property
     def share(self) -> float:
         """Our gain over random play, as a share of the authors'."""
-        random = tables.random_score(self.curve.game)
-        return (self.ours - random) / (self.theirs - random)
+        return (self.ours - self.random) / (self.theirs - self.random)
 
     def cells(self) -> list[str]:
         """Returns its row of the table, up to the goal."""
@@ -90,45 +96,51 @@ def read(agent: str, folder: str, goal_frames: int, published_best: float | None
 
 
 def read_all() -> list[LongRun]:
-    """Reads DQN's run, then A3C's, then those of Rainbow's that have been made."""
+    """Reads DQN's run, then A3C's, then Rainbow's four, and last that of its ablation."""
     table_3 = small_tables.nature_ablation("replay+target")["breakout"]
     fortunato = tables.scores("fortunato2018", "a3c_ff", "noop30")["breakout"]
-    folders = (f"rainbow-rainbow-{game}-seed0" for game in RAINBOW_GAMES)
     return [
         read("DQN", "dqn-nature-breakout-40m-seed0", 40 * MILLION, table_3),
         read("A3C", "a3c-ff-breakout-320m-seed0", 320 * MILLION, fortunato),
-        *(read("Rainbow", x, RAINBOW_FRAMES) for x in folders if (RUNS_FOLDER / x).exists()),
+        *(read("Rainbow", f"rainbow-rainbow-{x}-seed0", RAINBOW_FRAMES) for x in RAINBOW_GAMES),
+        read(
+            "Rainbow without priorities", "rainbow-no-priority-demon_attack-seed0", RAINBOW_FRAMES
+        ),
     ]
 
 
-def outcome(is_finished: bool, is_reached: bool) -> str:
+def outcome(is_reached: bool, is_finished: bool = True) -> str:
     """Returns the last cell of a row."""
     return "unfinished" if not is_finished else "reached" if is_reached else "**missed**"
 
 
 def table(runs: list[LongRun]) -> str:
     """Returns the table as Markdown."""
-    dqn, a3c, *rainbows = runs
+    dqn, a3c, *rainbows, ablation = runs
     rows = [
-        [*run.cells(), f"{goal} or more", outcome(run.is_finished, run.ours >= goal)]
+        [*run.cells(), f"{goal} or more", outcome(run.ours >= goal, run.is_finished)]
         for run, goal in ((dqn, DQN_GOAL_SCORE), (a3c, A3C_GOAL_SCORE))
     ]
     rows += [[*run.cells(), "", ""] for run in rainbows]
     share = statistics.fmean(run.share for run in rainbows)
-    games = f"Mean of {len(rainbows)} of the {len(RAINBOW_GAMES)} games"
-    verdict = outcome(len(rainbows) == len(RAINBOW_GAMES), share >= RAINBOW_GOAL_SHARE)
-    goal = f"{RAINBOW_GOAL_SHARE:.0%} or more"
-    rows.append(["Rainbow", games, "", "", "", f"{share:z.0%}", goal, verdict])
+    goal = [f"{RAINBOW_GOAL_SHARE:.0%} or more", outcome(share >= RAINBOW_GOAL_SHARE)]
+    rows.append(["Rainbow", "Mean of the four", "", "", "", f"{share:z.0%}", *goal])
+    whole = next(run for run in rainbows if run.title == ablation.title)
+    ceiling = whole.random + ABLATION_GOAL_SHARE * (whole.ours - whole.random)
+    goal = [f"under {wording.number(ceiling)}", outcome(ablation.ours < ceiling)]
+    # The authors' gain is within their figure's resolution of 0, so a share of it means nothing.
+    rows.append([*ablation.cells()[:-1], "", *goal])
     lines = [f"| {' | '.join(row)} |" for row in (HEADINGS, *rows)]
     return "\n".join([lines[0], "|---" * len(HEADINGS) + "|", *lines[1:]])
 
 
 def draw(runs: list[LongRun]) -> Figure:
-    """Draws a panel for each run, with our evaluations smoothed as the authors' were."""
-    panels = {}
+    """Draws a panel for each paper and game, with our evaluations smoothed as the authors' were."""
+    panels: dict[str, list[drawing.Trace]] = defaultdict(list)
     for run in runs:
         theirs = [(at, score) for at, score in run.curve.scores.items() if at <= run.goal_frames]
-        panels[f"{run.agent} on {run.title}"] = [
+        paper = run.agent.split()[0]  # An ablation shares the panel of the whole agent.
+        panels[f"{paper} on {run.title}"] += [
             drawing.Trace(run.agent, "published", theirs),
             drawing.Trace(run.agent, "ours", list(run.curve.smooth(run.evaluations).items())),
             drawing.Trace(run.agent, "ours, unsmoothed", list(run.evaluations.items())),

@@ -96,7 +96,7 @@ def test_the_results_tables_have_the_stored_evaluations():
             shown = [cell.strip() for cell in cells]
             assert shown == [expected.get(heading.strip(), "") for heading in headings[1:]], run
             checked += 1
-    assert checked == 15
+    assert checked == 18
 
 
 def test_the_readme_and_the_results_have_the_table_that_the_script_prints():
@@ -120,6 +120,11 @@ def test_that_table_scores_each_run_as_its_authors_did():
     ours = statistics.fmean(evaluation_means("rainbow-rainbow-demon_attack-seed0"))
     share = (ours - 152.1) / (2756 - 152.1)
     assert f"| Rainbow | Demon Attack | 3M | {ours:,.0f} | 2,756 | {share:.0%} |" in RESULTS
+    ablated = statistics.fmean(evaluation_means("rainbow-no-priority-demon_attack-seed0"))
+    halfway = (152.1 + ours) / 2
+    assert ablated > halfway
+    row = rf"\| {ablated:,.0f} \| 182\.0 \|[^|]*\| under {halfway:,.0f} \| \*\*missed\*\* \|"
+    assert re.search(row, RESULTS)
 
 
 def test_the_results_have_the_authors_curve_of_a3c():
