@@ -11,24 +11,22 @@ import numpy as np
 
 from rainbow.agent import Agent
 from rainbow.config import Config
-from rainbow.loop import make_replay
 from testbed.envs.environment import Environment
 from testbed.runs import archive
 from testbed.runs.folder import RunFolder
+from testbed.runs.stored_replay import StoredReplay
 
 BATCHES = 100
 
 
-def fresh_priorities(config: Config, checkpoint: archive.Tree) -> np.ndarray:
-    """Returns the priorities that a checkpoint's agent gives to a uniform sample of its memory."""
+def fresh_priorities(config: Config, variables: archive.Tree, replay: StoredReplay) -> np.ndarray:
+    """Returns the priorities that an agent gives to a uniform sample of a replay memory."""
     with Environment.for_training(config) as environment:
         spec = environment.spec
-    replay = make_replay(config, spec)
-    replay.restore(checkpoint["replay"])
     random, size = np.random.default_rng(0), config.batch_size
     # Priorities come from an update, and this rate is too small to move a weight.
     with Agent(dataclasses.replace(config, learning_rate=1e-20), spec) as agent:
-        agent.restore(checkpoint["agent"])
+        agent.restore(variables)
         batches = (replay.sample(size, random) for _ in range(BATCHES))
         return np.concatenate([agent.update(x, np.ones(size), 0.0, random)[1] for x in batches])
 
@@ -43,7 +41,9 @@ if __name__ == "__main__":
     config = folder.read_config()
     if not isinstance(config, Config):
         sys.exit(f"{folder.path} is not a run of Rainbow.")
-    checkpoint = folder.read_checkpoint(config)
+    replay = StoredReplay(folder.path, n_steps=config.n_steps, tuned=config.tuned)
+    variables = archive.read(folder.checkpoints()[-1], "agent")["agent"]
     for loss in ("cross-entropy", "kl"):
-        priorities = fresh_priorities(dataclasses.replace(config, priority_loss=loss), checkpoint)
+        variant = dataclasses.replace(config, priority_loss=loss)
+        priorities = fresh_priorities(variant, variables, replay)
         print(f"--priority-loss {loss}: {share_of_top_tenth(priorities):.0%}")
