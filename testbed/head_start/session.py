@@ -71,14 +71,15 @@ def _waiting_copies(
 
     # One thread runs the graph, so the waiting must come after all that need not wait.
     early = [*fetches, *(each for op in late for each in direct_inputs(op) if each not in late)]
+    # `tf.control_dependencies` would mark the old ops, which TensorFlow warns of as a change.
     with ops[0].graph.as_default() as graph:
-        with tf.control_dependencies([op for op in early if op.inputs]):
-            gate = tf.numpy_function(wait, [], [], name="wait_for_turn")
+        gate = tf.numpy_function(wait, [], [], name="wait_for_turn")
+        gate._add_control_inputs([op for op in dict.fromkeys(early) if op.inputs])
         for op in late:
             inputs = [late.get(x.op, x.op).outputs[x.value_index] for x in op.inputs]
-            after = [gate, *(late.get(each, each) for each in op.control_inputs)]
-            with tf.device(op.device), tf.control_dependencies(after):
+            with tf.device(op.device):
                 late[op] = graph.create_op(op.type, inputs, attrs=op.node_def.attr, name=op.name)
+            late[op]._add_control_inputs([gate, *(late.get(x, x) for x in op.control_inputs)])
     return late
 
 

@@ -138,6 +138,15 @@ def test_a_network_with_an_effect_of_its_own_acts_and_learns_in_order():
     assert passes == [1, 6, 6]
 
 
+def test_it_changes_no_op_that_the_session_has_seen():
+    counter = Counter()
+    before = {op: op.node_def for op in counter.session.graph.get_operations()}
+    with head_start(counter.update, 4, counter.session, counter.replay) as update:
+        update(4)
+    assert counter.session.graph.get_operation_by_name("wait_for_turn")
+    assert [op.name for op, definition in before.items() if op.node_def != definition] == []
+
+
 def test_a_write_within_a_branch_also_waits():
     counter = Counter()
     with (
