@@ -87,9 +87,9 @@ class Config(RunConfig):
     priority_exponent: Annotated[float, Ge(0), Le(4)] = 0.5
     """Omega. A step's priority is its loss to this power, so 0 draws all steps equally often. Table
     1."""
-    priority_loss: Literal["cross-entropy", "kl"] = "cross-entropy"
-    """Which loss of the distribution sets the priority. The paper says the KL divergence, but its
-    reproductions use the cross-entropy."""
+    priority_loss: Literal["cross-entropy", "kl"] = "kl"
+    """Which loss of the distribution sets the priority. The paper says the KL divergence. Its
+    reproductions use the cross-entropy, whose priorities start almost uniform."""
     initial_importance_exponent: Fraction = 0.4
     """Beta at the start of training. It says how far the bias of drawing by priority is corrected,
     from 0 for not at all to 1 for fully. Table 1."""
@@ -243,6 +243,7 @@ DOPAMINE = Config(
     noisy=False,
     padding="same",
     initializer="dopamine",
+    priority_loss="cross-entropy",
     initial_importance_exponent=0.5,
     final_importance_exponent=0.5,
     epsilon_decay_steps=250_000,
@@ -263,6 +264,7 @@ DATA_EFFICIENT = Config(
     n_steps=20,
     convolutions="data-efficient",
     hidden_units=(256,),
+    priority_loss="cross-entropy",  # As in Kaixhin/Rainbow. It reaches that paper's scores.
     noise_scale=0.1,
     learning_rate=1e-4,
     replay_capacity=100_000,
@@ -293,6 +295,7 @@ QUICK = Config(
     motion_gain=16.0,
     atoms=21,
     v_max=2.0,  # Pong's points are dozens of steps apart, so returns are small.
+    priority_loss="cross-entropy",
     epsilon_decay_steps=15_000,
     learning_rate=5e-4,
     optimizer_epsilon=1e-5,
@@ -312,6 +315,7 @@ CONTROL = Config(
     hidden_units=(64, 64),
     v_max=100.0,  # Rewards of ±1, discounted by 0.99.
     n_steps=4,  # Longer sums learn exploration's mistakes too, and Acrobot stalls near -110.
+    priority_loss="cross-entropy",
     noisy=False,  # Weak noise may never try CartPole's other action; strong noise slows Acrobot.
     final_epsilon=0.02,
     epsilon_decay_steps=10_000,

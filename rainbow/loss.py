@@ -169,9 +169,10 @@ def priority(loss: tf.Tensor, omega: float) -> tf.Tensor:
     are merely random. So the draw is by chance, and omega softens it. At 0 it is uniform. At 0.5, a
     loss 16 times as large is drawn 4 times as often.
 
-    The paper's priority is the KL divergence, since that is what learning minimises, and it is 0
-    once a prediction is perfect. The reproductions, and so our default, use the cross-entropy,
-    which stays higher where the target is spread out. `--priority-loss kl` gives the paper's.
+    The loss here is the KL divergence, which is 0 once a prediction is perfect. The cross-entropy
+    has the same gradient, but it does not rank the same. It also holds the target's entropy, which
+    no learning removes. Early in training that is much the larger part, and makes all priorities
+    nearly equal.
     """
     return tf.pow(tf.cast(loss, tf.float64) + 1e-10, omega)
 

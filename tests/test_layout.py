@@ -117,7 +117,7 @@ def test_that_table_scores_each_run_as_its_authors_did():
     best = max(evaluation_means("a3c-ff-breakout-320m-seed0"))
     assert re.search(rf"\| A3C \| Breakout \| [^|]+ \| {best:.1f} \| 496\.0 \|", RESULTS)
     # Random play scores 152.1 on Demon Attack.
-    ours = statistics.fmean(evaluation_means("rainbow-rainbow-demon_attack-seed0"))
+    ours = statistics.fmean(evaluation_means("rainbow-rainbow-demon_attack-cross-entropy-seed0"))
     share = (ours - 152.1) / (2756 - 152.1)
     assert f"| Rainbow | Demon Attack | 3M | {ours:,.0f} | 2,756 | {share:.0%} |" in RESULTS
     ablated = statistics.fmean(evaluation_means("rainbow-no-priority-demon_attack-seed0"))

@@ -29,11 +29,14 @@ _SCHEDULE = ("warmup_steps", "replay_capacity", "target_update_steps", "epsilon_
 def shrunk(preset: str, updates: int) -> Any:
     """Returns the preset with a budget for this many updates, and its schedule shrunk to fit."""
     config = importlib.import_module(f"{PAPERS[preset]}.config").PRESETS[preset]
+    changes: dict[str, Any]
     if PAPERS[preset] == "a3c":
         changes, steps = {"workers": 1}, 5 * updates
     else:
         changes = {name: getattr(config, name) // scale.SCHEDULE_DIVISOR for name in _SCHEDULE}
         steps = changes["warmup_steps"] + 4 * updates
+    if preset == "rainbow":
+        changes["priority_loss"] = "cross-entropy"  # PFRL has no priority by the KL divergence.
     if divisor := scale.CLIPPING_DIVISORS.get(PAPERS[preset]):
         changes["max_gradient_norm"] = config.max_gradient_norm / divisor
     protocol = dataclasses.replace(config.protocol, max_episode_steps=scale.TIME_LIMIT_STEPS)

@@ -20,19 +20,31 @@ if typing.TYPE_CHECKING:
 
 
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, RecursionError)
-_DEFAULTS_OF_FORMAT_1 = {"action_set": "ale", "observations": "raw", "noise_scale": 0.1}
+_LAST_FORMAT_WITH_DEFAULT = {
+    ("action_set", "ale"): 1,
+    ("observations", "raw"): 1,
+    ("noise_scale", 0.1): 1,
+    ("priority_loss", "cross-entropy"): 2,
+}
 
 
 def upgrade_settings(record: dict[str, Any], paper: papers.Paper) -> None:
-    """Adds to a stored config the settings that came later, with the values that then held."""
+    """Adds to a stored config the settings that came later, with the values that then held.
+
+    A default that has changed takes today's value where it makes no difference to the run, which
+    can then be pooled with new ones.
+    """
+    values = record["config"]
+    if record["format_version"] < 3 and paper.name == "rainbow":
+        preset = paper.presets.get(values["preset"])
+        if preset and not (values["prioritized"] and values["distributional"]):
+            values["priority_loss"] = vars(preset)["priority_loss"]
     if record["format_version"] > 1:
         return
-    values = record["config"]
     protocol = values["protocol"]
     usual = paper.presets.get(values["preset"], paper.config_class(preset="")).protocol
     if usual.name != protocol["name"]:
         usual = protocols.PROTOCOLS[protocol["name"]]
-    # Each keeps today's default where it makes no difference.
     protocol["action_set"] = "ale" if values["game"] == "pong" else usual.action_set
     protocol["observations"] = "raw" if values["env"] else usual.observations
 
@@ -56,11 +68,12 @@ def first_format_version(record: dict[str, Any]) -> int:
 def with_former_defaults(config: RunConfig, stored: RunConfig, record: dict[str, Any]) -> RunConfig:
     """Returns what the command behind `config` meant when it began the stored run, and says so."""
     preset = papers.of(config).presets.get(config.preset)
-    if first_format_version(record) > 1 or preset is None or stored.package != config.package:
+    if preset is None or stored.package != config.package:
         return config
     given, kept = fields.differences(preset, config), {}
     for name, (old, _) in fields.differences(stored, config).items():
-        if name not in given and (name, old) in _DEFAULTS_OF_FORMAT_1.items():
+        last_format = _LAST_FORMAT_WITH_DEFAULT.get((name, old), 0)
+        if name not in given and first_format_version(record) <= last_format:
             say(f"{config.run_dir} keeps {fields.flag(name)} {old}, the default when it began.")
             kept[name] = old
     return fields.replace(config, **kept)

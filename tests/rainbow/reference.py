@@ -5,9 +5,18 @@ import itertools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import log_softmax, softmax
+from scipy.stats import entropy
 
 Z = np.linspace(-10, 10, 51)
-ALL_ON = {"double": True, "priority": True, "dueling": True, "n": 3, "atoms": 51, "noisy": True}
+ALL_ON = {
+    "double": True,
+    "priority": True,
+    "dueling": True,
+    "n": 3,
+    "atoms": 51,
+    "noisy": True,
+    "kl": True,
+}
 
 
 def dense(theta, name, x, noise):
@@ -82,7 +91,7 @@ def first_update(online, target, played, steps, priorities, noises, *, max_norm=
     `played` lists (state, action, reward, terminal), and `noises` is for the online, the target and
     the choosing pass.
     """
-    double, priority, dueling, n, atoms, noisy = (ALL_ON | switches).values()
+    double, priority, dueling, n, atoms, noisy, kl = (ALL_ON | switches).values()
     noises = noises if noisy else [None] * 3
     rewards, discounts = [], []
     for step in steps:
@@ -104,7 +113,8 @@ def first_update(online, target, played, steps, priorities, noises, *, max_norm=
         own, onward = outputs[row, played[step][1]], next_outputs[row, best[row]]
         if atoms > 1:
             goal = project(rewards[row] + discounts[row] * Z, softmax(onward))
-            loss, slope = -goal @ log_softmax(own), softmax(own) - goal
+            loss = entropy(goal, softmax(own)) if kl else -goal @ log_softmax(own)
+            slope = softmax(own) - goal
         else:
             error = rewards[row] + discounts[row] * onward[0] - own[0]
             loss, slope = abs(error), -np.clip(error, -1, 1)

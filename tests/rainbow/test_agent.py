@@ -104,6 +104,7 @@ def first_update(monkeypatch, preset, **flags):
     [
         *((preset, {}, switches) for preset, switches in SWITCHES.items()),
         ("rainbow", {"kernels": "stock"}, {}),
+        ("rainbow", {"priority_loss": "cross-entropy"}, {"kl": False}),
         ("rainbow", {"max_gradient_norm": 0.05}, {"max_norm": 0.05}),
     ],
 )
@@ -119,6 +120,7 @@ def test_that_check_fails_with_any_switch_flipped(monkeypatch):
     for name in ("no-double", "no-priority", "no-dueling", "no-multi-step", "no-noisy"):
         assert max(errors(**SWITCHES[name]).values()) > 3e-3, name
     assert max(errors(max_norm=0.05).values()) > 3e-3
+    assert errors(kl=False)["priorities"] > 3e-3
     with pytest.raises(ValueError, match=r"mismatch|broadcast|reshape"):  # Not even the shapes fit.
         errors(**SWITCHES["no-distribution"])
 

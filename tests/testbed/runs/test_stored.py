@@ -13,7 +13,7 @@ import pytest
 from testbed import cli
 from testbed.papers import OURS, Paper
 from testbed.runs import archive, history, progress, record, stored
-from testbed.runs.config_json import FORMAT_VERSION
+from testbed.runs.config_json import FORMAT_VERSION, decode
 from testbed.runs.folder import RunFolder
 from testbed.support.errors import UserError
 from testbed.tools.evaluate import evaluate
@@ -54,10 +54,12 @@ def test_every_stored_format_evaluates_and_resumes_whole(tmp_path, package, vers
     run = copy(package, tmp_path, version)
     old = archive.read(run.checkpoints()[-1])
     games = rows(run.episodes_file)
+    # That run has a setting of its own. In the earlier formats it was the default.
+    own = ["--priority-loss", "cross-entropy"] if (package, version) == ("rainbow", 3) else []
     for weights in ("best", "latest"):
         assert evaluate(run.path, weights=weights)["episodes"] == 2
 
-    papers.train(package, run.path, "--stop-at-frames", old["frames"] + 4)
+    papers.train(package, run.path, *own, "--stop-at-frames", old["frames"] + 4)
     assert f"Resuming at {old['frames']} frames" in capsys.readouterr().err
     new = archive.read(run.checkpoints()[-1])
     assert new["agent"].keys() == old["agent"].keys()
@@ -65,7 +67,7 @@ def test_every_stored_format_evaluates_and_resumes_whole(tmp_path, package, vers
     if package != "a3c":  # One step has passed, and no update.
         np.testing.assert_equal(new["agent"], old["agent"])
         np.testing.assert_equal(*(x["replay"]["records"][50:] for x in (old, new)))
-    papers.train(package, run.path, "--stop-at-frames", 800)
+    papers.train(package, run.path, *own, "--stop-at-frames", 800)
     assert rows(run.episodes_file)[: len(games)] == games != rows(run.episodes_file)
     assert len(rows(run.evaluations_file)) == 2
 
@@ -112,9 +114,37 @@ def test_a_float_image_that_began_as_a_vector_stays_one(tmp_path, monkeypatch, n
     assert cli.parse(paper.presets, flags)[0].resolved().run_dir == begun.run_dir
 
 
-def test_a_new_run_does_not_take_an_old_default_for_todays(tmp_path):
-    papers.train("rainbow", tmp_path, "--noise-scale", 0.1, "--stop-at-frames", 4)
-    with pytest.raises(UserError, match=r"--noise-scale: 0\.1 in the folder, 0\.5 now"):
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_run_of_rainbow_keeps_its_priorities_by_cross_entropy(tmp_path, version, capsys):
+    run = copy("rainbow", tmp_path, version)
+    for frames in (404, 408):  # The second time, config.json has the newer format.
+        papers.train("rainbow", run.path, "--stop-at-frames", frames)
+        assert "keeps --priority-loss cross-entropy" in capsys.readouterr().err
+        assert run.read_config().priority_loss == "cross-entropy"
+
+
+@pytest.mark.parametrize(
+    ("preset", "unused", "expected"),
+    [
+        ("no-priority", "prioritized", "kl"),
+        ("no-distribution", "distributional", "kl"),
+        ("control", "prioritized", "cross-entropy"),
+    ],
+)
+def test_an_old_run_that_never_used_that_loss_reads_as_a_new_one(preset, unused, expected):
+    file = FIXTURES / "format-2/rainbow/config.json"
+    old = json.loads(file.read_text())
+    old["config"] |= {"preset": preset, unused: False}
+    assert decode(json.dumps(old).encode(), file).priority_loss == expected
+
+
+@pytest.mark.parametrize(
+    ("flag", "old", "new"),
+    [("--noise-scale", 0.1, 0.5), ("--priority-loss", "cross-entropy", "kl")],
+)
+def test_a_new_run_does_not_take_an_old_default_for_todays(tmp_path, flag, old, new):
+    papers.train("rainbow", tmp_path, flag, old, "--stop-at-frames", 4)
+    with pytest.raises(UserError, match=f"{flag}: {old} in the folder, {new} now"):
         papers.train("rainbow", tmp_path, "--stop-at-frames", 8)
 
 
