@@ -96,7 +96,7 @@ def test_the_results_tables_have_the_stored_evaluations():
             shown = [cell.strip() for cell in cells]
             assert shown == [expected.get(heading.strip(), "") for heading in headings[1:]], run
             checked += 1
-    assert checked == 18
+    assert checked == 20
 
 
 def test_the_readme_and_the_results_have_the_table_that_the_script_prints():
@@ -125,6 +125,15 @@ def test_that_table_scores_each_run_as_its_authors_did():
     assert ablated > halfway
     row = rf"\| {ablated:,.0f} \| 182\.0 \|[^|]*\| under {halfway:,.0f} \| \*\*missed\*\* \|"
     assert re.search(row, RESULTS)
+
+
+def test_the_docs_have_the_scores_of_rainbows_default_priorities():
+    # Random play scores 29.0 on James Bond and 65.2 on Frostbite.
+    bond = statistics.fmean(evaluation_means("rainbow-rainbow-jamesbond-seed0"))
+    frostbite = statistics.fmean(evaluation_means("rainbow-rainbow-frostbite-seed0"))
+    assert f"{(bond - 29.0) / (312 - 29.0):.0%} of the authors' gain on James Bond" in RESULTS
+    assert f"{(frostbite - 65.2) / (860 - 65.2):.0%} on Frostbite" in RESULTS
+    assert f"{frostbite:,.0f} on Frostbite" in (ROOT / "README.md").read_text()
 
 
 def test_the_results_have_the_authors_curve_of_a3c():
