@@ -102,10 +102,7 @@ def read_all() -> list[LongRun]:
     return [
         read("DQN", "dqn-nature-breakout-40m-seed0", 40 * MILLION, table_3),
         read("A3C", "a3c-ff-breakout-320m-seed0", 320 * MILLION, fortunato),
-        *(
-            read("Rainbow", f"rainbow-rainbow-{x}-cross-entropy-seed0", RAINBOW_FRAMES)
-            for x in RAINBOW_GAMES
-        ),
+        *(read("Rainbow", f"rainbow-rainbow-{x}-seed0", RAINBOW_FRAMES) for x in RAINBOW_GAMES),
         read(
             "Rainbow without priorities", "rainbow-no-priority-demon_attack-seed0", RAINBOW_FRAMES
         ),

@@ -96,7 +96,7 @@ def test_the_results_tables_have_the_stored_evaluations():
             shown = [cell.strip() for cell in cells]
             assert shown == [expected.get(heading.strip(), "") for heading in headings[1:]], run
             checked += 1
-    assert checked == 20
+    assert checked == 22
 
 
 def test_the_readme_and_the_results_have_the_table_that_the_script_prints():
@@ -117,7 +117,7 @@ def test_that_table_scores_each_run_as_its_authors_did():
     best = max(evaluation_means("a3c-ff-breakout-320m-seed0"))
     assert re.search(rf"\| A3C \| Breakout \| [^|]+ \| {best:.1f} \| 496\.0 \|", RESULTS)
     # Random play scores 152.1 on Demon Attack.
-    ours = statistics.fmean(evaluation_means("rainbow-rainbow-demon_attack-cross-entropy-seed0"))
+    ours = statistics.fmean(evaluation_means("rainbow-rainbow-demon_attack-seed0"))
     share = (ours - 152.1) / (2756 - 152.1)
     assert f"| Rainbow | Demon Attack | 3M | {ours:,.0f} | 2,756 | {share:.0%} |" in RESULTS
     ablated = statistics.fmean(evaluation_means("rainbow-no-priority-demon_attack-seed0"))
@@ -125,15 +125,24 @@ def test_that_table_scores_each_run_as_its_authors_did():
     assert ablated > halfway
     row = rf"\| {ablated:,.0f} \| 182\.0 \|[^|]*\| under {halfway:,.0f} \| \*\*missed\*\* \|"
     assert re.search(row, RESULTS)
+    assert f"it has {(ablated - 152.1) / (ours - 152.1):.0%}, and learns sooner" in RESULTS
 
 
-def test_the_docs_have_the_scores_of_rainbows_default_priorities():
-    # Random play scores 29.0 on James Bond and 65.2 on Frostbite.
-    bond = statistics.fmean(evaluation_means("rainbow-rainbow-jamesbond-seed0"))
-    frostbite = statistics.fmean(evaluation_means("rainbow-rainbow-frostbite-seed0"))
-    assert f"{(bond - 29.0) / (312 - 29.0):.0%} of the authors' gain on James Bond" in RESULTS
-    assert f"{(frostbite - 65.2) / (860 - 65.2):.0%} on Frostbite" in RESULTS
-    assert f"{frostbite:,.0f} on Frostbite" in (ROOT / "README.md").read_text()
+@pytest.mark.parametrize(
+    ("suffix", "words"), [("", "our Rainbow averages"), ("-cross-entropy", "it averages")]
+)
+def test_the_results_have_rainbows_mean_gain_with_each_priority(suffix, words):
+    random_and_authors = {
+        "demon_attack": (152.1, 2756),
+        "jamesbond": (29.0, 312),
+        "gopher": (257.6, 714),
+        "frostbite": (65.2, 860),
+    }
+    shares = []
+    for game, (random, theirs) in random_and_authors.items():
+        ours = statistics.fmean(evaluation_means(f"rainbow-rainbow-{game}{suffix}-seed0"))
+        shares.append((ours - random) / (theirs - random))
+    assert f"{words} {statistics.fmean(shares):.0%}" in RESULTS
 
 
 def test_the_results_have_the_authors_curve_of_a3c():
