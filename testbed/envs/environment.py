@@ -63,6 +63,7 @@ class Environment:
     state: np.ndarray
     game_steps: int
     _score: float
+    _scoreless_steps: int  # Since this game's last point.
     _action_log: ActionLog | None = None  # On Atari, if training has a replay memory.
 
     def __init__(self, game: Game, protocol: Protocol, random: Stream) -> None:
@@ -107,8 +108,7 @@ class Environment:
         self._steps += 1
         random = self._random.at(self._steps)
         outcome = self.game.step(action, random)
-        self._score += outcome.reward
-        self.game_steps += 1
+        self._count_step(outcome.reward)
         if self._action_log:
             self._action_log.add_action(int(action) % self.spec.num_actions)
 
@@ -136,20 +136,20 @@ class Environment:
         """Returns whether the game, which has come to this step, is at its limit or has frozen."""
         if game_steps == self.protocol.max_episode_steps:
             return True
-        return game_steps % FREEZE_CHECK_STEPS == 0 and self.game.is_frozen()
+        return game_steps % FREEZE_CHECK_STEPS == 0 and self._is_frozen()
 
     def steps_until_cut(self, steps: int) -> int:
         """Returns how many of the next `steps` can be played before the game is cut short."""
         until_limit = self.protocol.max_episode_steps - self.game_steps
         steps = min(steps, until_limit) if until_limit > 0 else steps
         until_check = FREEZE_CHECK_STEPS - self.game_steps % FREEZE_CHECK_STEPS
-        return until_check if until_check < steps and self.game.is_frozen() else steps
+        return until_check if until_check < steps and self._is_frozen() else steps
 
     def note_played(self, rewards: Sequence[float], state: np.ndarray) -> None:
         """Counts steps that a graph played on the emulator, and that ended no episode."""
         self._steps += len(rewards)
-        self.game_steps += len(rewards)
-        self._score += sum(rewards)
+        for reward in rewards:
+            self._count_step(reward)
         self.state, self._frame, self._first = state, state[..., -1], False
 
     def save(self) -> dict[str, Any]:
@@ -162,6 +162,7 @@ class Environment:
             "first": self._first,
             "score": self._score,
             "game_steps": self.game_steps,
+            "scoreless_steps": self._scoreless_steps,
         }
 
     def restore(self, saved: dict[str, Any], *, quiet: bool = False) -> None:
@@ -176,12 +177,14 @@ class Environment:
         self.state, self._first = saved["state"], saved["first"]
         self._frame = np.ascontiguousarray(self.state[..., -1])
         self._score, self.game_steps = saved["score"], saved["game_steps"]
+        self._scoreless_steps = saved.get("scoreless_steps", 0)  # Formats 1 and 2 lack it.
         if self._action_log:
             self._action_log.restore(saved.get("action_log"))
 
     def start_again(self, opening: Opening) -> None:
         """Goes back to the start of an Atari game, so that its logged actions can be repeated."""
-        self._steps, self._score, self.game_steps, self._action_log = opening.step, 0.0, 0, None
+        self._steps, self._action_log = opening.step, None
+        self._score, self.game_steps, self._scoreless_steps = 0.0, 0, 0
         game = typing.cast(AtariGame, self.game)
         self._push_frame(game.start_again(opening.snapshot, opening.noop_frames), first=True)
 
@@ -193,11 +196,19 @@ class Environment:
 
     def _start_game(self, random: np.random.Generator) -> None:
         """Starts a new game, with no score and no earlier frames."""
-        self._score = 0.0
-        self.game_steps = 0
+        self._score, self.game_steps, self._scoreless_steps = 0.0, 0, 0
         self._push_frame(self.game.start(random), first=True)
         if self._action_log and isinstance(self.game, AtariGame):
             self._action_log.add_game(self._steps, self.game)
+
+    def _count_step(self, reward: float) -> None:
+        """Adds a step to this game's score and length."""
+        self._score += reward
+        self.game_steps += 1
+        self._scoreless_steps = 0 if reward else self._scoreless_steps + 1
+
+    def _is_frozen(self) -> bool:
+        return self.game.is_frozen(self._scoreless_steps)
 
     def _push_frame(self, frame: np.ndarray, first: bool) -> None:
         """Adds a frame to `state`. If it is an episode's first, the earlier ones become zeros."""

@@ -70,8 +70,11 @@ class Game(abc.ABC):
         """Returns bytes that recur only if the game's whole state does, or None if unknown."""
         return None
 
-    def is_frozen(self) -> bool:
-        """Returns whether the game has stopped for good without being over. It changes nothing."""
+    def is_frozen(self, scoreless_steps: int) -> bool:
+        """Returns whether the game has stopped for good without being over. It changes nothing.
+
+        `scoreless_steps` have been played since a point was last won or lost.
+        """
         return False
 
     def save(self) -> dict[str, Any] | None:

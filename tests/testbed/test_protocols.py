@@ -33,7 +33,7 @@ class Scripted:
     def game_over(self):
         return len(self.played) >= self.end
 
-    def is_frozen(self):
+    def is_frozen(self, screens_count):
         return False
 
     def reset(self):

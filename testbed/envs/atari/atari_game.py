@@ -12,6 +12,9 @@ from testbed.envs.game import Action, Game, Outcome, Spec
 from testbed.protocols import FRAMES_PER_STEP, Protocol
 
 _MOST_SHUFFLING_FRAMES = 256  # A one-byte count of frames can then have any value.
+# After 30 minutes without a point, a screen that answers the joystick is no sign of a live game.
+# No less will do: random play is also scoreless in some live games, such as Enduro.
+_STALLED_STEPS = 27_000
 
 
 class AtariGame(Game):
@@ -75,8 +78,8 @@ class AtariGame(Game):
     def position(self) -> bytes | None:
         return self._emulator.position()
 
-    def is_frozen(self) -> bool:
-        return self._emulator.is_frozen()
+    def is_frozen(self, scoreless_steps: int) -> bool:
+        return self._emulator.is_frozen(screens_count=scoreless_steps < _STALLED_STEPS)
 
     def note_played(self, actions: Sequence[int]) -> None:
         """Records whole steps, none of them sticky, that a graph played on the `console`."""

@@ -91,18 +91,21 @@ class Emulator(abc.ABC):
     def game_over(self) -> bool:
         return bool(self.ale.game_over())
 
-    def is_frozen(self) -> bool:
+    def is_frozen(self, screens_count: bool = True) -> bool:
         """Returns whether the game has stopped for good without being over, as Pitfall's can.
 
         Two copies of the game try every action, in opposite orders. It is frozen if for two minutes
         they show the same screens, and no point, life or game is won or lost. A game that waits for
         its player answers one of the actions, and a pause between levels runs out, so either is
         told apart within moments. This emulator is left as it was.
+
+        Without `screens_count`, the screens may differ. That finds a game which has stopped but
+        still moves its player, as Breakout does once it has lasted 65,536 frames.
         """
-        self._has_frozen = self._has_frozen or self._ignores_actions()
+        self._has_frozen = self._has_frozen or self._ignores_actions(screens_count)
         return self._has_frozen
 
-    def _ignores_actions(self) -> bool:
+    def _ignores_actions(self, screens_count: bool) -> bool:
         """Plays two copies of the game, and returns whether nothing happened or set them apart."""
         snapshot, actions, (one, other) = self._take_snapshot(), self.actions, self._copies
         for copy in (one, other):
@@ -114,7 +117,7 @@ class Emulator(abc.ABC):
             for copy, action in ((one, actions[turn]), (other, actions[-1 - turn])):
                 if copy.ale.act(action) or copy.game_over() or copy.lives() != self.lives():
                     return False
-            if not np.array_equal(one.screen(colour=True), other.screen(colour=True)):
+            if screens_count and not np.array_equal(one.screen(True), other.screen(True)):
                 return False
         return True
 

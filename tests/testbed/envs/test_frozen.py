@@ -9,7 +9,7 @@ import pytest
 from a3c.config import FF
 from testbed import roms
 from testbed.envs import environment as environments
-from testbed.envs.atari import emulators
+from testbed.envs.atari import atari_game, emulators
 from testbed.envs.atari.emulators import NOOP, make_emulator
 from testbed.envs.environment import Environment, GameResult
 from testbed.envs.in_graph import in_graph
@@ -19,6 +19,7 @@ from tests.testbed.envs.test_emulators import digest
 from tests.testbed.envs.test_in_graph import two_steps
 
 PITFALL = dataclasses.replace(FF, game="pitfall").resolved()
+BREAKOUT = dataclasses.replace(FF, game="breakout").resolved()
 
 
 @pytest.fixture
@@ -28,14 +29,33 @@ def sooner(monkeypatch):
     monkeypatch.setattr(emulators, "_FROZEN_FRAMES", 600)
 
 
-def leave_seconds(emulator, seconds):
-    """Starts Pitfall's clock, and sets it. A snapshot holds each byte of RAM in four."""
-    emulator.act(3)
+def write_ram(emulator, address, *values):
+    """Changes the console's RAM through a snapshot, which holds each byte in four."""
     snapshot, ram = emulator._take_snapshot(), emulator.ale.getRAM().astype("<i4")
     old = ram.tobytes()
-    ram[0x58:0x5B] = 0, seconds + 1, 0  # The next frame takes one second off.
+    ram[address : address + len(values)] = values
     assert snapshot.count(old) == 1
     emulator._load_snapshot(snapshot.replace(old, ram.tobytes()))
+
+
+def leave_seconds(emulator, seconds):
+    """Starts Pitfall's clock, and sets it."""
+    emulator.act(3)
+    write_ram(emulator, 0x58, 0, seconds + 1, 0)  # The next frame takes one second off.
+
+
+def play_until_result(environment, in_a_graph):
+    """Plays up to 200 no-ops, and returns the game's result and whether it is terminal."""
+    game = in_graph(environment)
+    call, result = two_steps(game), None
+    while not result and environment.game_steps < 200:
+        if in_a_graph:
+            actions = [0] * game.allowed_steps(2)
+            (*_, terminal), played = game.play(partial(call, environment.state, actions))
+            result = played.result
+        else:
+            *_, terminal, _, result = environment.step(0)
+    return result, terminal
 
 
 @pytest.mark.parametrize(
@@ -55,18 +75,34 @@ def test_pitfall_is_cut_at_the_first_check_after_its_clock_runs_out(sooner, path
     else:
         environment = Environment.for_training(config)
     leave_seconds(environment.game._emulator, 4)  # 60 steps.
-    game = in_graph(environment)
-    call, results = two_steps(game), []
-    while not any(results) and environment.game_steps < 200:
-        if path == "graph":
-            actions = [0] * game.allowed_steps(2)
-            (*_, terminal), played = game.play(partial(call, environment.state, actions))
-            results.append(played.result)
-        else:
-            *_, terminal, _, result = environment.step(0)
-            results.append(result)
-    assert (results[-1], terminal) == (GameResult(0, 75, cut=True), False)
-    assert not environment.game.is_frozen()  # The next game.
+    assert play_until_result(environment, path == "graph") == (GameResult(0, 75, cut=True), False)
+    assert not environment.game.is_frozen(0)  # The next game.
+
+
+@pytest.mark.parametrize("in_a_graph", [False, True])
+@pytest.mark.parametrize("has_stopped", [False, True])
+def test_breakout_is_cut_once_it_has_stopped_and_long_been_scoreless(
+    sooner, monkeypatch, in_a_graph, has_stopped
+):
+    monkeypatch.setattr(atari_game, "_STALLED_STEPS", 60)
+    environment = Environment.for_training(BREAKOUT)
+    if has_stopped:
+        write_ram(environment.game._emulator, 0x5A, 0xF0, 0xFF)  # Its count of frames, at 65,520.
+    expected = GameResult(0, 75, cut=True) if has_stopped else None
+    assert play_until_result(environment, in_a_graph) == (expected, False)
+
+
+def test_each_point_and_each_game_restart_the_scoreless_steps_and_a_resume_does_not():
+    environment, resumed = (Environment.for_training(BREAKOUT) for _ in range(2))
+    steps, points, games = 0, 0, 0
+    for action in np.random.default_rng(0).integers(4, size=600).tolist():
+        transition = environment.step(action)
+        steps = 0 if transition.reward or transition.result else steps + 1
+        points, games = points + transition.reward, games + bool(transition.result)
+        assert environment.save()["scoreless_steps"] == steps
+    assert min(steps, points, games) > 0
+    resumed.restore(environment.save())
+    assert resumed.save()["scoreless_steps"] == steps
 
 
 @pytest.mark.parametrize("name", EMULATORS)
@@ -109,3 +145,10 @@ def test_pitfalls_twenty_minutes_end_its_game():
         environment.step(3)
     results = (environment.step(0).result for _ in range(21_000))  # 15 a second.
     assert next(filter(None, results)) == GameResult(0, 20 * 60 * 15, cut=True)
+
+
+@pytest.mark.slow
+def test_breakout_stops_after_65536_frames_and_is_cut_30_minutes_after_its_last_point():
+    environment = Environment.for_training(BREAKOUT)
+    results = (environment.step(0).result for _ in range(30_000))  # The ball is never served.
+    assert next(filter(None, results)) == GameResult(0, 28_000, cut=True)
