@@ -96,7 +96,7 @@ def test_the_results_tables_have_the_stored_evaluations():
             shown = [cell.strip() for cell in cells]
             assert shown == [expected.get(heading.strip(), "") for heading in headings[1:]], run
             checked += 1
-    assert checked == 22
+    assert checked == 25
 
 
 def test_the_readme_and_the_results_have_the_table_that_the_script_prints():
