@@ -31,7 +31,6 @@ RAINBOW_GOAL_SHARE = 0.7  # Of the authors' gain over random play, as a mean ove
 ABLATION_GOAL_SHARE = 0.5  # Of our own Rainbow's gain, which the ablation should stay under.
 
 RAINBOW_GAMES = ("demon_attack", "jamesbond", "gopher", "frostbite")
-RAINBOW_FRAMES = 3 * MILLION
 RAINBOW_POINT_FRAMES = 2 * MILLION  # The figure's point that averages the first three evaluations.
 GAME_TITLES = {"jamesbond": "James Bond"}
 
@@ -40,7 +39,6 @@ class LongRun(NamedTuple):
     """One of our runs, with the authors' curve and score."""
 
     agent: str
-    goal_frames: int
     evaluations: Mapping[int, float]  # Mean scores, by frames.
     curve: authors.AuthorsCurve
     published_best: float | None  # A table's best evaluation. Without one, the curves are compared.
@@ -51,9 +49,9 @@ class LongRun(NamedTuple):
         return GAME_TITLES.get(self.curve.game, self.curve.game.replace("_", " ").title())
 
     @property
-    def is_finished(self) -> bool:
-        """Whether it has had its last evaluation."""
-        return max(self.evaluations) >= self.goal_frames
+    def frames(self) -> int:
+        """The frames at its last evaluation."""
+        return max(self.evaluations)
 
     @property
     def ours(self) -> float:
@@ -79,20 +77,17 @@ class LongRun(NamedTuple):
 
     def cells(self) -> list[str]:
         """Returns its row of the table, up to the goal."""
-        frames, share = messages.frames(self.goal_frames), f"{self.share:z.0%}"
-        if not self.is_finished:
-            frames, share = f"{messages.frames(max(self.evaluations))} of {frames}", ""
         scores = map(wording.number, (self.ours, self.theirs))
-        return [self.agent, self.title, frames, *scores, share]
+        return [self.agent, self.title, messages.frames(self.frames), *scores, f"{self.share:z.0%}"]
 
 
-def read(agent: str, folder: str, goal_frames: int, published_best: float | None = None) -> LongRun:
+def read(agent: str, folder: str, published_best: float | None = None) -> LongRun:
     """Reads a folder of results/papers."""
     run = history.read(RUNS_FOLDER / folder)
     curve = authors.curve_for(run.config)
     assert curve is not None
     evaluations = {frames: sample.mean for frames, sample in run.evaluations.items()}
-    return LongRun(agent, goal_frames, evaluations, curve, published_best)
+    return LongRun(agent, evaluations, curve, published_best)
 
 
 def read_all() -> list[LongRun]:
@@ -100,25 +95,23 @@ def read_all() -> list[LongRun]:
     table_3 = small_tables.nature_ablation("replay+target")["breakout"]
     fortunato = tables.scores("fortunato2018", "a3c_ff", "noop30")["breakout"]
     return [
-        read("DQN", "dqn-nature-breakout-40m-seed0", 40 * MILLION, table_3),
-        read("A3C", "a3c-ff-breakout-320m-seed0", 320 * MILLION, fortunato),
-        *(read("Rainbow", f"rainbow-rainbow-{x}-seed0", RAINBOW_FRAMES) for x in RAINBOW_GAMES),
-        read(
-            "Rainbow without priorities", "rainbow-no-priority-demon_attack-seed0", RAINBOW_FRAMES
-        ),
+        read("DQN", "dqn-nature-breakout-40m-seed0", table_3),
+        read("A3C", "a3c-ff-breakout-320m-seed0", fortunato),
+        *(read("Rainbow", f"rainbow-rainbow-{game}-seed0") for game in RAINBOW_GAMES),
+        read("Rainbow without priorities", "rainbow-no-priority-demon_attack-seed0"),
     ]
 
 
-def outcome(is_reached: bool, is_finished: bool = True) -> str:
+def outcome(is_reached: bool) -> str:
     """Returns the last cell of a row."""
-    return "unfinished" if not is_finished else "reached" if is_reached else "**missed**"
+    return "reached" if is_reached else "**missed**"
 
 
 def table(runs: list[LongRun]) -> str:
     """Returns the table as Markdown."""
     dqn, a3c, *rainbows, ablation = runs
     rows = [
-        [*run.cells(), f"{goal} or more", outcome(run.ours >= goal, run.is_finished)]
+        [*run.cells(), f"{goal} or more", outcome(run.ours >= goal)]
         for run, goal in ((dqn, DQN_GOAL_SCORE), (a3c, A3C_GOAL_SCORE))
     ]
     rows += [[*run.cells(), "", ""] for run in rainbows]
@@ -138,7 +131,7 @@ def draw(runs: list[LongRun]) -> Figure:
     """Draws a panel for each paper and game, with our evaluations smoothed as the authors' were."""
     panels: dict[str, list[drawing.Trace]] = defaultdict(list)
     for run in runs:
-        theirs = [(at, score) for at, score in run.curve.scores.items() if at <= run.goal_frames]
+        theirs = [(at, score) for at, score in run.curve.scores.items() if at <= run.frames]
         paper = run.agent.split()[0]  # An ablation shares the panel of the whole agent.
         panels[f"{paper} on {run.title}"] += [
             drawing.Trace(run.agent, "published", theirs),

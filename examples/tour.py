@@ -26,7 +26,7 @@ BREAKOUT_STEPS, CARTPOLE_STEPS, SEEDS = 3_000, 40_000, 3
 # %% [markdown]
 # ## A trained agent plays Breakout
 #
-# `trained:breakout` is A3C after 80M frames. It chooses one action for every four frames, and is
+# `trained:breakout` is A3C after 320M frames. It chooses one action for every four frames, and is
 # shown the last two of them, because the console draws some objects only on every other frame.
 
 # %%

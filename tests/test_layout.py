@@ -96,7 +96,7 @@ def test_the_results_tables_have_the_stored_evaluations():
             shown = [cell.strip() for cell in cells]
             assert shown == [expected.get(heading.strip(), "") for heading in headings[1:]], run
             checked += 1
-    assert checked == 25
+    assert checked == 26
 
 
 def test_the_readme_and_the_results_have_the_table_that_the_script_prints():
@@ -147,8 +147,24 @@ def test_the_results_have_rainbows_mean_gain_with_each_priority(suffix, words):
 
 def test_the_results_have_the_authors_curve_of_a3c():
     scores = authors.curve("mnih2016_fig3", "a3c_ff", "breakout").scores
-    cells = (f"{scores[m * 10**6]:.1f}" for m in (16, 32, 40, 48, 56, 64, 72, 80))
+    cells = (f"{scores[m * 10**6]:.1f}" for m in (16, 32, 48, 64, 80, 120, 160, 200))
     assert f"| The authors' curve, with 16 threads | {' | '.join(cells)} |" in RESULTS
+
+
+def test_the_results_have_a3cs_mean_evaluation_beside_its_authors():
+    scores = authors.curve("mnih2016_fig3", "a3c_ff", "breakout").scores
+    theirs = statistics.fmean(scores[m * 10**6] for m in range(80, 201, 4))
+    rows = csv_rows(ROOT / "results/papers/a3c-ff-breakout-320m-seed0/evaluations.csv")
+    ours = [float(row["mean"]) for row in rows if 80 <= int(row["frames"]) // 10**6 <= 200]
+    assert (
+        f"our evaluations average {statistics.fmean(ours):.1f} and theirs {theirs:.1f}" in RESULTS
+    )
+
+
+def test_the_results_have_the_stored_test_of_a3cs_final_weights():
+    report = json.loads((ROOT / "results/papers/a3c-ff-breakout-320m-seed0/score.json").read_text())
+    assert (report["weights"], report["frames"]) == ("latest", 320_000_000)
+    assert f"the final weights score {statistics.fmean(report['scores']):.1f}**" in RESULTS
 
 
 def test_the_results_have_both_smoothed_curves_of_dqn():
