@@ -52,3 +52,12 @@ def contents(folder):
 def rows(path):
     with open(path, newline="") as file:
         return list(csv.DictReader(file))
+
+
+def write_ram(emulator, values):
+    """Sets bytes of RAM, by address. atari-py can only do so in a snapshot, where each has four."""
+    snapshot, ram = emulator._take_snapshot(), emulator.ale.getRAM().astype("<i4")
+    old = ram.tobytes()
+    ram[list(values)] = list(values.values())
+    assert snapshot.count(old) == 1
+    emulator._load_snapshot(snapshot.replace(old, ram.tobytes()))

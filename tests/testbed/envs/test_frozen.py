@@ -14,7 +14,7 @@ from testbed.envs.atari.emulators import NOOP, make_emulator
 from testbed.envs.environment import Environment, GameResult
 from testbed.envs.in_graph import in_graph
 from testbed.support.randomness import Stream
-from tests.helpers import EMULATORS, needs_legacy
+from tests.helpers import EMULATORS, needs_legacy, write_ram
 from tests.testbed.envs.test_emulators import digest
 from tests.testbed.envs.test_in_graph import two_steps
 
@@ -29,19 +29,10 @@ def sooner(monkeypatch):
     monkeypatch.setattr(emulators, "_FROZEN_FRAMES", 600)
 
 
-def write_ram(emulator, address, *values):
-    """Changes the console's RAM through a snapshot, which holds each byte in four."""
-    snapshot, ram = emulator._take_snapshot(), emulator.ale.getRAM().astype("<i4")
-    old = ram.tobytes()
-    ram[address : address + len(values)] = values
-    assert snapshot.count(old) == 1
-    emulator._load_snapshot(snapshot.replace(old, ram.tobytes()))
-
-
 def leave_seconds(emulator, seconds):
     """Starts Pitfall's clock, and sets it."""
     emulator.act(3)
-    write_ram(emulator, 0x58, 0, seconds + 1, 0)  # The next frame takes one second off.
+    write_ram(emulator, {0x58: 0, 0x59: seconds + 1, 0x5A: 0})  # The next frame takes one off.
 
 
 def play_until_result(environment, in_a_graph):
@@ -87,7 +78,7 @@ def test_breakout_is_cut_once_it_has_stopped_and_long_been_scoreless(
     monkeypatch.setattr(atari_game, "_STALLED_STEPS", 60)
     environment = Environment.for_training(BREAKOUT)
     if has_stopped:
-        write_ram(environment.game._emulator, 0x5A, 0xF0, 0xFF)  # Its count of frames, at 65,520.
+        write_ram(environment.game._emulator, {0x5A: 0xF0, 0x5B: 0xFF})  # It has had 65,520 frames.
     expected = GameResult(0, 75, cut=True) if has_stopped else None
     assert play_until_result(environment, in_a_graph) == (expected, False)
 

@@ -12,7 +12,7 @@ from testbed.envs.atari.screens import IndexedScreens
 from testbed.envs.environment import Environment
 from testbed.envs.in_graph import CompiledSteps, in_graph
 from testbed.protocols import NATURE
-from tests.helpers import needs_legacy
+from tests.helpers import needs_legacy, write_ram
 from tests.testbed.envs.test_in_graph import two_steps
 
 
@@ -112,14 +112,9 @@ def test_the_points_that_roll_a_score_over_are_those_won_from_a_low_score(game):
 def test_atari_py_corrects_them_too(game):
     other = make_emulator("atari-py", game)
     snapshot, actions, points = before_the_first_points(other)
-    # It cannot write to RAM, but its snapshots hold each byte as a whole number of four bytes.
     other._load_snapshot(snapshot)
     other.ale.act(actions[0])
-    snapshot, ram = other._take_snapshot(), other.ale.getRAM().astype("<i4")
-    old = ram.tobytes()
-    ram[list(HIGHEST[game])] = list(HIGHEST[game].values())
-    assert snapshot.count(old) == 1
-    other._load_snapshot(snapshot.replace(old, ram.tobytes()))
+    write_ram(other, HIGHEST[game])
     assert other.ale.act(actions[1]) > 990_000
     assert next(filter(None, map(other.act, actions[2:]))) == points
 
